@@ -1,0 +1,1 @@
+"""Dataset cards; installed as `suve_data_cards`."""

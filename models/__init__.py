@@ -1,0 +1,1 @@
+"""Training settings, cards and bundled weights; installed as `suve_models`."""

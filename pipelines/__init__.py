@@ -1,0 +1,1 @@
+"""Build recipes; installed as `suve_pipelines`."""

@@ -1,0 +1,3 @@
+from suve.cli import main
+
+main(prog_name="suve")

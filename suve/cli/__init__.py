@@ -1,0 +1,47 @@
+"""The `suve` command. Commands import what they need when they run, so that help is instant."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from suve import __version__
+from suve.errors import SuveError
+
+# In the order that the data goes.
+COMMANDS = {
+    "demo": "suve.cli.build",
+    "build": "suve.cli.build",
+    "split": "suve.cli.dataset",
+    "info": "suve.cli.dataset",
+    "verify": "suve.cli.dataset",
+    "preview": "suve.cli.dataset",
+}
+
+
+class Suve(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(COMMANDS[cmd_name]), f"{cmd_name}_command")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (SuveError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Finished work is kept; run the command again.", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=Suve, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="suve")
+def main() -> None:
+    """Build paired underwater video datasets from RGB-D video, and train enhancers on them."""

@@ -1,0 +1,28 @@
+"""Options and output that commands share. Progress goes to stderr, results to stdout."""
+
+import sys
+from pathlib import Path
+
+import click
+
+DEFAULT_DATASET = Path("suve-data")
+EXISTING = click.Path(exists=True, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+dataset_argument = click.argument("folder", metavar="[DIR]", type=FOLDER, default=DEFAULT_DATASET)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+device_option = click.option(
+    "--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N."
+)
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "bf16", "fp16"]),
+    help="Of the network. auto, the default, takes the fastest on this hardware.",
+)
+
+
+def say(message: str) -> None:
+    """Print a remark without tearing a progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(message, file=sys.stderr)

@@ -1,0 +1,100 @@
+"""Where and how precisely the work runs. torch is imported only when it has to be."""
+
+import ctypes
+import re
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+
+from suve.errors import SuveError
+
+if TYPE_CHECKING:
+    import torch
+
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Compute(NamedTuple):
+    device: str = "cpu"
+    precision: str = "fp32"
+
+    @property
+    def dtype(self) -> "torch.dtype":
+        import torch
+
+        return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[
+            self.precision
+        ]
+
+    def autocast(self) -> "torch.autocast":
+        import torch
+
+        enabled = self.precision != "fp32"
+        return torch.autocast(self.device.split(":")[0], self.dtype if enabled else None, enabled)
+
+
+def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
+    first = find_devices(device)[0]
+    return Compute(first, fastest_precision(first) if precision == "auto" else precision)
+
+
+def find_devices(device: str) -> list[str]:
+    """The devices that `auto`, `cpu`, `cuda` (every GPU) or `cuda:N` stands for."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise SuveError(f"device {device!r} is none of auto, cpu, cuda, cuda:N")
+    if device == "cpu":
+        return ["cpu"]
+    gpus = [f"cuda:{index}" for index in range(_gpu_count())]
+    if device == "auto":
+        return gpus or ["cpu"]
+    if chosen := [gpu for gpu in gpus if device in ("cuda", gpu)]:
+        return chosen
+    raise SuveError(f"device {device} was asked for, but torch finds {len(gpus)} CUDA GPUs")
+
+
+def _gpu_count() -> int:
+    try:
+        # Without the driver there is no GPU, and importing torch to ask would cost seconds.
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def fastest_precision(device: str) -> str:
+    """Decided by the hardware, never by timing, so that a rerun gives the same pixels."""
+    import torch
+
+    if device != "cpu":
+        return "fp16"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within a container's or a scheduler's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def map_ahead(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """`pool.map`, but holding at most `ahead` results, so that memory stays bounded."""
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

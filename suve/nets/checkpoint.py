@@ -1,0 +1,139 @@
+"""Checkpoints: ours are safetensors files that describe themselves; the authors' load as they are."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from suve.errors import SuveError, some_of
+from suve.files import write_atomically
+
+if TYPE_CHECKING:
+    from torch import nn
+
+FORMAT_VERSION = 1
+Arrays = Mapping[str, np.ndarray]
+
+# The authors' files do not say what they hold: (network, its entry in the file, a telling key).
+_PUBLISHED = (
+    ("uwnr", "G1", "in_conv_down1.mpconv.0.weight"),
+    ("uvenet", "params", "backbone.downsample_layers.0.0.weight"),
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`config` holds the network's own settings; `run` and `state` let training resume."""
+
+    network: str
+    weights: Arrays
+    config: Mapping[str, Any] = field(default_factory=dict)
+    run: Mapping[str, Any] = field(default_factory=dict)
+    state: Arrays = field(default_factory=dict)
+    name: str = "the checkpoint"
+
+    def load_into(self, module: "nn.Module") -> None:
+        import torch
+
+        self.require_shapes({key: tuple(value.shape) for key, value in module.state_dict().items()})
+        module.load_state_dict(
+            {key: torch.from_numpy(value) for key, value in self.weights.items()}
+        )
+
+    def require_shapes(self, wanted: Mapping[str, tuple[int, ...]]) -> None:
+        held = {key: value.shape for key, value in self.weights.items()}
+        if wrong := sorted(key for key in {*wanted, *held} if wanted.get(key) != held.get(key)):
+            raise SuveError(
+                f"{self.name} does not fit {self.network}: these weights are missing, "
+                f"unexpected or of another shape: {some_of(wrong, 3)}"
+            )
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "network": checkpoint.network,
+        "config": checkpoint.config,
+        "run": checkpoint.run,
+    }
+    arrays = {
+        f"{section}.{key}": np.asarray(value, order="C")
+        for section, values in (("weights", checkpoint.weights), ("state", checkpoint.state))
+        for key, value in values.items()
+    }
+    write_atomically(path, save(arrays, {"suve": json.dumps(description)}))
+
+
+def read_checkpoint(path: Path, networks: Collection[str]) -> Checkpoint:
+    """Read a checkpoint of one of `networks`. No code in the file is ever run."""
+    if not path.is_file():
+        raise SuveError(f"the weights {path} are not a file")
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.lower().lstrip(b"\xef\xbb\xbf \r\n").startswith((b"<!doctype", b"<html")):
+        raise SuveError(
+            f"{path} is a web page, not a checkpoint. Google Drive sends one to download tools: "
+            "download the file in a browser."
+        )
+    checkpoint = _read_ours(path) if start[8:9] == b"{" else _read_published(path)
+    if checkpoint.network not in networks:
+        raise SuveError(
+            f"{path} holds {checkpoint.network} weights, but this needs {' or '.join(networks)}"
+        )
+    if not all(np.isfinite(value).all() for value in checkpoint.weights.values()):
+        raise SuveError(f"{path} holds weights that are not finite numbers")
+    return checkpoint
+
+
+def _read_ours(path: Path) -> Checkpoint:
+    sections: dict[str, dict[str, np.ndarray]] = {"weights": {}, "state": {}}
+    try:
+        with safe_open(path, "numpy") as file:
+            description = json.loads((file.metadata() or {})["suve"])
+            if description["format_version"] > FORMAT_VERSION:
+                raise SuveError(f"{path} was written by a newer suve. Upgrade to read it.")
+            for full_key in file.keys():  # noqa: SIM118 (not a dict)
+                section, key = full_key.split(".", 1)
+                sections[section][key] = file.get_tensor(full_key)
+    except KeyError:
+        raise SuveError(f"{path} is a safetensors file that suve did not write") from None
+    except (SafetensorError, json.JSONDecodeError) as error:
+        raise SuveError(f"{path} is truncated or damaged ({error})") from None
+    return Checkpoint(
+        description["network"],
+        sections["weights"],
+        description["config"],
+        description["run"],
+        sections["state"],
+        str(path),
+    )
+
+
+def _read_published(path: Path) -> Checkpoint:
+    import torch
+
+    try:
+        with path.open("rb") as file:
+            content = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception:  # torch raises a different type for each way of being broken
+        raise SuveError(
+            f"{path} is truncated, is not a checkpoint, or holds code besides weights. "
+            "Download it again."
+        ) from None
+    for network, entry, telling_key in _PUBLISHED:
+        state = content.get(entry, content) if isinstance(content, dict) else {}
+        weights = {str(key).removeprefix("module."): value for key, value in state.items()}
+        if telling_key in weights:
+            arrays = {
+                key: value.detach().float().numpy()
+                for key, value in weights.items()
+                # UWNR's blocks store a normalisation that they never apply.
+                if not (network == "uwnr" and ".norm." in key)
+            }
+            return Checkpoint(network, arrays, name=str(path))
+    raise SuveError(f"{path} holds a network that suve does not know")

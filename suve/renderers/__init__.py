@@ -1,0 +1,1 @@
+"""Styles, and the renderers that put a frame under water."""

@@ -1,0 +1,1 @@
+"""Each input layout as scenes of RGB-D frames."""

@@ -1,0 +1,45 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from suve.cli import main
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real data that may not be redistributed."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def seeded_checkpoint(data, tmp_path_factory):
+    """A file laid out like a published checkpoint, with the weights behind golden/<name>.npz."""
+    folder = tmp_path_factory.mktemp("seeded")
+
+    def write(name):
+        path = folder / f"{name}.pth"
+        if not path.exists():
+            tool = SHARED / "tools" / "seeded_checkpoint.py"
+            subprocess.run([sys.executable, tool, name, path], check=True)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def suve():
+    """Run the real command. With `fails=True` it must end in a message, not a traceback."""
+
+    def run(*arguments, fails=False):
+        result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return run
