@@ -1,0 +1,173 @@
+"""The three kinds of clip. Each streams its frames, and writes a result of its own kind."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from suve.errors import SuveError, some_of
+from suve.files import PARTIAL_SUFFIX
+from suve.images import IMAGE_SUFFIXES, Size, read_image, write_image
+from suve.video import VIDEO_SUFFIXES, Transform, Video, rewrite_video
+
+_PHOTO_SUFFIXES = (".png", *sorted(IMAGE_SUFFIXES - {".png", ".pgm"}))
+
+
+@dataclass(frozen=True)
+class Clip(ABC):
+    """`name` is the path below the input, without a suffix; the input itself has its own name."""
+
+    name: str
+    path: Path
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self.path]
+
+    @property
+    def frame_names(self) -> list[str] | None:
+        """The stems of the images; None for a video."""
+        return [file.stem for file in self.files]
+
+    @property
+    def count(self) -> int:
+        return len(self.files)
+
+    @property
+    def rate(self) -> Fraction | None:
+        """Frames a second, which only a video has."""
+        return None
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """Upright RGB uint8 frames of one size, read as they are needed."""
+        first = None
+        for file in self.files:
+            frame = read_image(file)
+            first = first or Size.of(frame)
+            if Size.of(frame) != first:
+                raise SuveError(
+                    f"{file} is {Size.of(frame)}, but the frames before it are {first}. "
+                    "Move it out of the folder, or treat the images as photos."
+                )
+            yield frame
+
+    @abstractmethod
+    def place(self, root: Path, out: Path) -> Path:
+        """Where the result belongs, if that of the input `root` belongs at `out`."""
+
+    @abstractmethod
+    def write(self, place: Path, transform: Transform) -> None:
+        """Write `transform(frames)`. If that fails, nothing appears at `place`."""
+
+    def outputs(self, place: Path) -> list[Path]:
+        return [place]
+
+    def _file_place(self, root: Path, out: Path, suffixes: Sequence[str]) -> Path:
+        if root != self.path:
+            return out / self.path.relative_to(root).with_suffix(suffixes[0])
+        if out.is_dir() or not out.suffix:
+            return out / f"{self.path.stem}{suffixes[0]}"
+        if out.suffix.lower() not in suffixes:
+            raise SuveError(
+                f"the result of {self.path} cannot be {out}. Name a folder, "
+                f"or a file that ends in {' or '.join(suffixes)}."
+            )
+        return out
+
+
+class Photo(Clip):
+    def place(self, root: Path, out: Path) -> Path:
+        return self._file_place(root, out, _PHOTO_SUFFIXES)
+
+    def write(self, place: Path, transform: Transform) -> None:
+        (result,) = transform(self.frames())
+        write_image(place, result)
+
+
+class VideoFile(Clip):
+    @cached_property
+    def video(self) -> Video:
+        return Video.open(self.path)
+
+    @property
+    def frame_names(self) -> None:
+        return None
+
+    @property
+    def count(self) -> int:
+        return self.video.count
+
+    @property
+    def rate(self) -> Fraction:
+        return self.video.rate
+
+    def frames(self) -> Iterator[np.ndarray]:
+        return self.video.frames()
+
+    def place(self, root: Path, out: Path) -> Path:
+        return self._file_place(root, out, [".mp4"])
+
+    def write(self, place: Path, transform: Transform) -> None:
+        rewrite_video(self.video, place, transform)
+
+
+@dataclass(frozen=True)
+class FrameFolder(Clip):
+    images: tuple[Path, ...]
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return self.images
+
+    def place(self, root: Path, out: Path) -> Path:
+        return out / self.path.relative_to(root)
+
+    def outputs(self, place: Path) -> list[Path]:
+        return [place / f"{image.stem}.png" for image in self.images]
+
+    def write(self, place: Path, transform: Transform) -> None:
+        # Frames wait in a hidden folder, on the same disk, until all of them are there.
+        home = next(folder for folder in (place, *place.absolute().parents) if folder.is_dir())
+        with TemporaryDirectory(PARTIAL_SUFFIX, ".", home) as waiting:
+            files = self.outputs(Path(waiting))
+            for file, frame in zip(files, transform(self.frames()), strict=True):
+                write_image(file, frame)
+            place.mkdir(parents=True, exist_ok=True)
+            for file in files:
+                file.replace(place / file.name)
+
+
+def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) -> list[Path]:
+    """Each clip's place. None replaces an input, another result or, unasked, any other file."""
+    if root.is_dir():
+        if out.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES or out.is_file():
+            raise SuveError(
+                f"{root} is a folder, so its result is one too. Name a folder, not {out}."
+            )
+        if out.resolve().is_relative_to(root.resolve()):
+            raise SuveError(f"{out} is within the input {root}. Name a folder outside it.")
+    places = [clip.place(root, out) for clip in clips]
+    inputs = {_identity(file) for clip in clips for file in clip.files}
+    sources: dict[str, Path] = {}
+    for clip, place in zip(clips, places, strict=True):
+        for source, output in zip(clip.files, clip.outputs(place), strict=True):
+            if output.exists() and _identity(output) in inputs:
+                raise SuveError(f"{output} is an input, and is never replaced. Name another place.")
+            if (other := sources.setdefault(str(output), source)) != source:
+                raise SuveError(f"{other} and {source} would both become {output}. Rename one.")
+    if not overwrite and (taken := list(filter(os.path.lexists, sources))):
+        raise SuveError(
+            f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
+        )
+    return places
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_dev, status.st_ino
