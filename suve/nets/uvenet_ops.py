@@ -1,0 +1,102 @@
+"""UVENet's parameter-free steps, written to keep the channels-last layout and to save little."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+EPSILON = 1e-5
+# (down, right), one for each eighth of the channels.
+SHIFT_STEPS = ((1, 1), (1, 0), (1, -1), (0, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1))
+
+
+def full_precision(x: Tensor) -> torch.autocast:
+    return torch.autocast(x.device.type, enabled=False)
+
+
+def working_dtype(x: Tensor) -> torch.dtype:
+    """The type that convolutions give here: autocast's if it is on."""
+    device = x.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+
+
+class _InstanceNorm(torch.autograd.Function):
+    """Saves only its result, which the next layer saves anyway."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        precise = torch.promote_types(x.dtype, torch.float32)
+        centred = x.to(precise, copy=True)
+        centred -= centred.mean((2, 3), keepdim=True)
+        scale = (centred.square().mean((2, 3), keepdim=True) + EPSILON).rsqrt()
+        y = centred.mul_(scale).to(x.dtype)
+        ctx.save_for_backward(y, scale)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        y, scale = ctx.saved_tensors
+        mean = gradient.mean((2, 3), keepdim=True, dtype=scale.dtype)
+        along = (gradient * y).mean((2, 3), keepdim=True, dtype=scale.dtype)
+        result = torch.addcmul(-mean * scale, gradient, scale)
+        return result.addcmul_(y, -along * scale).to(y.dtype)
+
+
+def instance_norm(x: Tensor) -> Tensor:
+    """torch's own leaves the channels-last layout, and refuses a 1x1 map."""
+    return _InstanceNorm.apply(x)
+
+
+def _spans(distance: int, length: int) -> tuple[slice, slice]:
+    """Where content moved by `distance` lands, and where it comes from."""
+    kept = max(length - abs(distance), 0)
+    low, high = slice(0, kept), slice(length - kept, length)
+    return (high, low) if distance > 0 else (low, high)
+
+
+def _shift_into(target: Tensor, source: Tensor, distance: int) -> None:
+    """Both are (T,N,C,H,W). The centre frame stays where it is."""
+    height, width = source.shape[-2:]
+    for (down, right), to, of in zip(
+        SHIFT_STEPS, target.chunk(8, 2), source.chunk(8, 2), strict=True
+    ):
+        rows, columns = _spans(down * distance, height), _spans(right * distance, width)
+        to[..., rows[0], columns[0]] = of[..., rows[1], columns[1]]
+    target[len(source) // 2] = source[len(source) // 2]
+
+
+class _ShiftAndStack(torch.autograd.Function):
+    """Autograd's own backward pass would fill a whole tensor for each of the eight slices."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, distance: int) -> Tensor:
+        frames, batch, channels, height, width = features.shape
+        ctx.frames, ctx.distance = frames, distance
+        stacked = features.new_zeros(batch, height, width, frames, channels)
+        _shift_into(stacked.permute(3, 0, 4, 1, 2), features, distance)
+        return stacked.flatten(3).permute(0, 3, 1, 2)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        by_frame = gradient.unflatten(1, (ctx.frames, -1)).transpose(0, 1)
+        frames, batch, channels, height, width = by_frame.shape
+        result = gradient.new_zeros(frames, batch, height, width, channels).permute(0, 1, 4, 2, 3)
+        _shift_into(result, by_frame, -ctx.distance)
+        return result, None
+
+
+def shift_and_stack(features: Tensor, distance: int) -> Tensor:
+    """(T,N,C,H,W) to (N,T*C,H,W), with the neighbours' channels shifted eight ways."""
+    return _ShiftAndStack.apply(features, distance)
+
+
+def shuffle_order(parameter: Tensor) -> Tensor:
+    """A convolution's outputs, reordered from pixel shuffle's order to that of `spread`."""
+    return parameter.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1)
+
+
+def spread(x: Tensor) -> Tensor:
+    """Pixel shuffle by 2 of channels in `shuffle_order`, which only has to copy whole runs."""
+    batch, channels, height, width = x.shape
+    rows = x.permute(0, 2, 3, 1).unflatten(3, (2, -1)).transpose(2, 3)
+    return rows.reshape(batch, 2 * height, 2 * width, channels // 4).permute(0, 3, 1, 2)
