@@ -1,0 +1,116 @@
+"""GUPDM's two generators: Eq. (1) on an underwater image, with its own A and T rescaled."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gupdm_aug.equation import scatter
+from gupdm_aug.layout import Array, Picture, convert
+from gupdm_aug.udcp import planar_water
+
+Range = tuple[float, float]
+LAMBDA_RANGE: Range = (0.3, 0.6)
+GAMMA_RANGE: Range = (0.5, 1.1)
+
+
+class Variant(NamedTuple):
+    """`image` is `degrade(original, transmission, atmosphere)`.
+
+    Those two are the varied ones, gamma T and lambda A. `lambda_` and `gamma` hold three numbers
+    for each image or clip: (3,) for one, (N,3) for a batch.
+    """
+
+    image: Array
+    transmission: Array
+    atmosphere: Array
+    lambda_: Array
+    gamma: Array
+
+
+def vary_atmosphere(
+    image: Array,
+    transmission: Array = None,
+    atmosphere: Array = None,
+    *,
+    rng: Any,
+    lambda_range: Range = LAMBDA_RANGE,
+    clip: bool | None = None,
+) -> Variant:
+    """One variant under another light. Otherwise like `vary_transmission`, with gamma = 1."""
+    return vary_transmission(
+        image,
+        transmission,
+        atmosphere,
+        rng=rng,
+        lambda_range=lambda_range,
+        gamma_range=(1, 1),
+        clip=clip,
+    )
+
+
+def vary_transmission(
+    image: Array,
+    transmission: Array = None,
+    atmosphere: Array = None,
+    *,
+    rng: Any,
+    lambda_range: Range = LAMBDA_RANGE,
+    gamma_range: Range = GAMMA_RANGE,
+    clip: bool | None = None,
+) -> Variant:
+    """One variant in other water, under another light. T and A are estimated unless given.
+
+    `rng` is a NumPy or torch generator, or a seed. For `clip`, see `estimate`.
+    """
+    require_ranges(lambda_range, gamma_range)
+    picture = Picture(image, clip)
+    low, high = np.transpose([lambda_range, gamma_range])[..., None]
+    draws = low + (high - low) * _uniform(rng, (*picture.items, 2, 3))
+    return _vary(picture, transmission, atmosphere, draws[..., 0, :], draws[..., 1, :])
+
+
+def vary(
+    image: Array,
+    transmission: Array = None,
+    atmosphere: Array = None,
+    *,
+    lambda_: Array = (1, 1, 1),
+    gamma: Array = (1, 1, 1),
+    clip: bool | None = None,
+) -> Variant:
+    """The variant that these factors give: a draw repeated, as on the next frame of a video."""
+    return _vary(Picture(image, clip), transmission, atmosphere, lambda_, gamma)
+
+
+def require_ranges(lambda_range: Range, gamma_range: Range) -> None:
+    for name, limits in (("lambda", lambda_range), ("gamma", gamma_range)):
+        if np.shape(limits) != (2,) or not 0 <= limits[0] <= limits[1] < math.inf:
+            raise ValueError(
+                f"the {name} range must be (low, high) with 0 <= low <= high, not {limits}"
+            )
+
+
+def _vary(
+    picture: Picture, transmission: Array, atmosphere: Array, lambda_: Array, gamma: Array
+) -> Variant:
+    share, light = planar_water(picture, transmission, atmosphere)
+    share = (share * picture.planar(gamma, "gamma", math.inf)).clip(0, 1)
+    light = (light * picture.planar(lambda_, "lambda", math.inf)).clip(0, 1)
+    return Variant(
+        picture.image(scatter(picture.planes, share, light)),
+        picture.map(share),
+        picture.colour(light),
+        convert(lambda_, picture.planes),
+        convert(gamma, picture.planes),
+    )
+
+
+def _uniform(rng: Any, shape: tuple[int, ...]) -> np.ndarray:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(rng, torch.Generator):
+        return torch.rand(shape, generator=rng, device=rng.device).cpu().numpy()
+    if rng is None:
+        raise TypeError("rng must be a NumPy or torch generator, or a seed, not None")
+    return np.random.default_rng(rng).random(shape)

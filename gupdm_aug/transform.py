@@ -1,0 +1,80 @@
+"""The generators as a dataset transform."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gupdm_aug.generators import (
+    GAMMA_RANGE,
+    LAMBDA_RANGE,
+    Range,
+    require_ranges,
+    vary_transmission,
+)
+from gupdm_aug.layout import Array
+
+
+class Redegrade:
+    """Re-degrades one dataset item, with either generator at equal odds.
+
+    An item is an image or a clip, a mapping that has one under `key`, or a tuple or list that
+    starts with one. The rest of it, such as the ground truth, passes through untouched.
+    """
+
+    def __init__(
+        self,
+        probability: float = 1.0,
+        *,
+        seed: int = 0,
+        key: str = "underwater",
+        lambda_range: Range = LAMBDA_RANGE,
+        gamma_range: Range = GAMMA_RANGE,
+    ) -> None:
+        if not 0 <= probability <= 1:
+            raise ValueError(f"probability must be in the range 0..1, not {probability}")
+        require_ranges(lambda_range, gamma_range)
+        self.probability, self.key = probability, key
+        self.lambda_range, self.gamma_range = lambda_range, gamma_range
+        self._seeds = (seed, _rank())
+        self._rng = np.random.default_rng(self._seeds)
+        self._worker_seed: int | None = None
+
+    def __call__(self, item: Any, rng: np.random.Generator | None = None) -> Any:
+        """With `rng`, draw from it instead of from the transform's own stream."""
+        rng = rng or self._stream()
+        if isinstance(item, Mapping):
+            if self.key not in item:
+                raise ValueError(f"the item has no {self.key!r}. Set key to one of {list(item)}.")
+            return {**item, self.key: self._redegrade(item[self.key], rng)}
+        if isinstance(item, tuple | list):
+            rebuild = getattr(item, "_make", type(item))
+            return rebuild([self._redegrade(item[0], rng), *item[1:]])
+        return self._redegrade(item, rng)
+
+    def _redegrade(self, image: Array, rng: np.random.Generator) -> Array:
+        if rng.random() >= self.probability:
+            return image
+        gamma_range = self.gamma_range if rng.random() < 0.5 else (1, 1)
+        return vary_transmission(
+            image, rng=rng, lambda_range=self.lambda_range, gamma_range=gamma_range, clip=True
+        ).image
+
+    def _stream(self) -> np.random.Generator:
+        """Each epoch's workers get copies of one state, so each must start a stream of its own."""
+        data = sys.modules.get("torch.utils.data")
+        worker = data and data.get_worker_info()
+        if worker and worker.seed != self._worker_seed:
+            self._worker_seed = worker.seed
+            self._rng = np.random.default_rng((*self._seeds, worker.seed))
+        return self._rng
+
+
+def _rank() -> int:
+    """The processes of a distributed run often share every seed."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank()
+    return int(os.environ.get("RANK", 0))
