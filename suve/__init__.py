@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 from suve.errors import SuveError
 
 if TYPE_CHECKING:
+    from suve import metrics
     from suve.api import fill_depth, render
 
 __version__ = "0.1.0"
-__all__ = ["SuveError", "fill_depth", "render"]
+__all__ = ["SuveError", "fill_depth", "metrics", "render"]
 
 # Imported on first use, so that `suve --help` waits for neither NumPy nor torch.
 _HOMES = {"fill_depth": "suve.api", "render": "suve.api"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module("suve.metrics")
     if name not in _HOMES:
         raise AttributeError(f"module 'suve' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
