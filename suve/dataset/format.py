@@ -1,0 +1,138 @@
+"""Format 1: where things are, and what a video file says about itself."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from suve.errors import SuveError
+from suve.files import is_stray, natural_order
+from suve.images import Size
+
+FORMAT_VERSION = 1
+SIDES = ("train", "test")
+
+# The recipe's keys that may differ between the videos of one dataset.
+PER_VIDEO_SETTINGS = ("layout", "stride", "depth_scale", "style_pool")
+
+
+class DamagedFile(SuveError):
+    """A dataset file that is not as it was written."""
+
+
+@dataclass(frozen=True)
+class VideoHeader:
+    path: Path
+    room: str
+    frames: int
+    size: Size
+    styles: tuple[str, ...]
+    has_depth: bool
+    recipe: Mapping[str, Any]
+    fingerprint: str
+    inputs: str
+    inputs_stamp: str
+    skipped: tuple[Mapping[str, Any], ...]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+
+def video_path(folder: Path, name: str) -> Path:
+    return folder / "videos" / f"{name}.h5"
+
+
+def split_path(folder: Path, side: str) -> Path:
+    return folder / f"{side}.h5"
+
+
+def video_paths(folder: Path) -> list[Path]:
+    paths = (path for path in (folder / "videos").glob("*.h5") if not is_stray(path.name))
+    return sorted(paths, key=lambda path: natural_order(path.name))
+
+
+def require_videos(folder: Path) -> list[Path]:
+    if paths := video_paths(folder):
+        return paths
+    raise SuveError(f"{folder} holds no videos. Run `suve build` or `suve demo` first.")
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[h5py.File]:
+    """Open a video or split file. Whatever is wrong with it becomes one message."""
+    try:
+        # Finished files never change, and HDF5's own locks fail on many shared file systems.
+        with h5py.File(path, "r", locking=False) as file:
+            if file.attrs["format_version"] > FORMAT_VERSION:
+                raise SuveError(f"{path} was written by a newer suve. Upgrade to read it.")
+            yield file
+    except (SuveError, PermissionError):
+        raise
+    except FileNotFoundError:
+        raise SuveError(f"{path} is missing") from None
+    except (OSError, KeyError, RuntimeError, ValueError) as error:
+        raise DamagedFile(f"{path} is damaged, or is not a suve file ({error})") from None
+
+
+def variants_of(file: h5py.File) -> list[h5py.Dataset]:
+    return [file[f"underwater/{k}"] for k in range(len(file["underwater"]))]
+
+
+def read_header(path: Path) -> VideoHeader:
+    with open_file(path) as file:
+        frames, height, width, _ = file["clean"].shape
+        return VideoHeader(
+            path=path,
+            room=file.attrs["room"],
+            frames=frames,
+            size=Size(height, width),
+            styles=tuple(variant.attrs["style"] for variant in variants_of(file)),
+            has_depth="depth" in file,
+            recipe=json.loads(file.attrs["recipe"]),
+            fingerprint=file.attrs["fingerprint"],
+            inputs=file.attrs["inputs"],
+            inputs_stamp=file.attrs.get("inputs_stamp", ""),
+            skipped=tuple(json.loads(file.attrs["skipped"])),
+        )
+
+
+def read_headers(folder: Path) -> list[VideoHeader]:
+    return [read_header(path) for path in require_videos(folder)]
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def fingerprint_of_all(headers: Iterable[VideoHeader]) -> str:
+    return digest({header.name: header.fingerprint for header in headers})
+
+
+def shared_settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in recipe.items() if key not in PER_VIDEO_SETTINGS}
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """The settings that changed, in words; empty if none did."""
+    return ", ".join(
+        f"{key} {str(old.get(key)):.12} -> {str(new.get(key)):.12}"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    )
+
+
+def mixed_settings(headers: list[VideoHeader]) -> list[str]:
+    """A line for each video that was built unlike the first."""
+    first = shared_settings(headers[0].recipe) if headers else {}
+    return [
+        f"{header.name} was built with other settings than {headers[0].name} ({changes})"
+        for header in headers
+        if (changes := differences(first, shared_settings(header.recipe)))
+    ]

@@ -1,0 +1,106 @@
+"""Reading frames straight from their chunks, with no HDF5 handle kept open.
+
+So readers can be pickled, survive a fork, and run on many threads at once.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from suve.dataset.chunks import unpack
+from suve.dataset.format import DamagedFile, open_file, split_path
+from suve.errors import SuveError
+from suve.files import natural_order
+from suve.images import Size
+
+
+def _version_of(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+class Frames:
+    """A sequence of one array's frames, each a read-only NumPy array."""
+
+    def __init__(self, array: h5py.Dataset) -> None:
+        self.path = Path(array.file.filename).resolve()
+        self.name = array.name.lstrip("/")
+        self.shape: tuple[int, ...] = array.shape[1:]
+        self.dtype: np.dtype = array.dtype
+        layout = (array.chunks, array.compression, array.shuffle, array.fletcher32)
+        if layout != ((1, *self.shape), "gzip", self.dtype.itemsize > 1, False):
+            raise DamagedFile(f"{self.path}: {self.name} is not stored as one gzip chunk a frame")
+        self._version = _version_of(self.path.stat())
+        self._places = np.zeros((len(array), 2), np.int64)
+        array.id.chunk_iter(self._note_place)
+
+    def _note_place(self, chunk: h5py.h5d.StoreInfo) -> None:
+        self._places[chunk.chunk_offset[0]] = chunk.byte_offset, chunk.size
+
+    @property
+    def size(self) -> Size:
+        return Size(*self.shape[:2])
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        offset, length = self._places[index]
+        if not length:
+            raise DamagedFile(f"{self.path}: frame {index} of {self.name} is missing")
+        with self.path.open("rb", buffering=0) as file:
+            if _version_of(os.fstat(file.fileno())) != self._version:
+                raise SuveError(f"{self.path} was replaced while it was being read. Start again.")
+            file.seek(offset)
+            chunk = file.read(length)
+        try:
+            return unpack(chunk, self.shape, self.dtype)
+        except ValueError:
+            raise DamagedFile(f"{self.path}: frame {index} of {self.name} is damaged") from None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One underwater variant of a video, with its clean frames."""
+
+    name: str
+    room: str
+    style: str
+    underwater: Frames
+    clean: Frames
+
+    @property
+    def scene(self) -> str:
+        return self.clean.path.stem
+
+
+def find_split(path: Path, side: str) -> Path:
+    """The split file that `path` is, or the one for `side` in the dataset that `path` is."""
+    file = split_path(path, side) if path.is_dir() else path
+    if not file.is_file():
+        raise SuveError(f"{file} does not exist. Run `suve build` and `suve split` first.")
+    return file
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    """The pairs of train.h5 or test.h5."""
+    pairs = []
+    cleans: dict[str, Frames] = {}
+    with open_file(path) as split:
+        if "split" not in split.attrs:
+            raise SuveError(f"{path} is not a split file such as train.h5 or test.h5")
+        for name in sorted(split, key=natural_order):
+            link = split[name].get("underwater", getlink=True)
+            with open_file(path.resolve().parent / link.filename) as video:
+                if link.filename not in cleans:
+                    cleans[link.filename] = Frames(video["clean"])
+                variant = video[link.path]
+                room, style = video.attrs["room"], variant.attrs["style"]
+                pairs.append(Pair(name, room, style, Frames(variant), cleans[link.filename]))
+    return pairs

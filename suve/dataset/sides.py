@@ -1,0 +1,93 @@
+"""Deciding which videos go to training and which to testing."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from suve.dataset.format import SIDES, digest
+from suve.errors import SuveError
+from suve.files import write_atomically
+
+TEST_SHARE = 60 / 280
+
+
+class Member(NamedTuple):
+    """A video's length, and its group, which stays on one side."""
+
+    group: str
+    frames: int
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    """What the last build meant to make. `suve split` follows it; `suve verify` checks it."""
+
+    sides: dict[str, str] = field(default_factory=dict)
+    seed: int = 0
+    from_lists: bool = False
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> "SplitPlan":
+        path = folder / "plan.json"
+        try:
+            return cls(**json.loads(path.read_bytes()))
+        except FileNotFoundError:
+            return cls()
+        except (ValueError, TypeError):
+            raise SuveError(f"{path} is damaged. Delete it and run `suve build` again.") from None
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / "plan.json", json.dumps(asdict(self), indent=1).encode())
+
+
+def choose_sides(
+    videos: Mapping[str, Member],
+    seed: int,
+    pinned: Mapping[str, str] | None = None,
+    share: float = TEST_SHARE,
+) -> dict[str, str]:
+    """Put whole groups on the test side until it holds `share` of the videos, or comes nearest.
+
+    Neither side is empty if there are two groups. The groups of `pinned` videos keep their side.
+    """
+    sizes = Counter(video.group for video in videos.values())
+    wishes = defaultdict(set)
+    for name, side in (pinned or {}).items():
+        wishes[videos[name].group].add(side)
+    fixed = {group: sides.pop() for group, sides in wishes.items() if len(sides) == 1}
+    held = {group for group, side in fixed.items() if side == "test"}
+
+    # In a small dataset one long video may be most of the frames: draw until training has it.
+    draws = []
+    for attempt in range(16):
+        free = sorted(sizes.keys() - fixed.keys(), key=lambda g: digest([seed, attempt, g]))
+        test = held | _pick(free, sizes, sum(sizes[group] for group in held), share)
+        draws.append({name: SIDES[video.group in test] for name, video in videos.items()})
+        test_frames = sum(video.frames for video in videos.values() if video.group in test)
+        if 2 * test_frames <= sum(video.frames for video in videos.values()):
+            return draws[-1]
+    return draws[0]
+
+
+def _pick(groups: list[str], sizes: Counter[str], held: int, share: float) -> set[str]:
+    """The earliest of `groups` that, with `held` videos, come nearest to the share."""
+    total = sizes.total()
+    # Bit n of reachable[i] says whether some of groups[i:] hold exactly n videos.
+    reachable = [1]
+    for group in reversed(groups):
+        reachable.append(reachable[-1] | reachable[-1] << sizes[group])
+    reachable.reverse()
+    wanted = min(
+        (count for count in range(total + 1) if reachable[0] >> count & 1),
+        key=lambda count: (held + count in (0, total), abs(held + count - share * total)),
+    )
+    picked = set()
+    for group, rest in zip(groups, reachable[1:], strict=True):
+        if sizes[group] <= wanted and rest >> (wanted - sizes[group]) & 1:
+            picked.add(group)
+            wanted -= sizes[group]
+    return picked

@@ -1,0 +1,58 @@
+"""A dataset in figures."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+from suve.dataset.format import (
+    FORMAT_VERSION,
+    SIDES,
+    VideoHeader,
+    mixed_settings,
+    read_headers,
+    shared_settings,
+)
+from suve.dataset.sides import SplitPlan
+from suve.dataset.split import Split, read_sides, split_is_stale
+
+
+def count(videos: list[VideoHeader]) -> dict[str, int]:
+    return {
+        "videos": len(videos),
+        "rooms": len({video.room for video in videos}),
+        "pairs": sum(len(video.styles) for video in videos),
+        "frames": sum(video.frames for video in videos),
+        "underwater_frames": sum(video.frames * len(video.styles) for video in videos),
+        "styles": len({style for video in videos for style in video.styles}),
+    }
+
+
+def summarise_split(split: Split) -> dict[str, Any]:
+    return {side: count(getattr(split, side)) for side in SIDES} | {"overlap": split.overlap()}
+
+
+def summarise(folder: Path) -> dict[str, Any]:
+    headers = read_headers(folder)
+    lengths = [header.frames for header in headers]
+    sides = read_sides(folder)
+    plan = SplitPlan.read(folder)
+    return {
+        "format_version": FORMAT_VERSION,
+        **count(headers),
+        "size": str(headers[0].size),
+        "clip_length": {
+            "min": min(lengths),
+            "median": statistics.median(lengths),
+            "max": max(lengths),
+        },
+        "bytes": sum(header.path.stat().st_size for header in headers),
+        "recipe": shared_settings(headers[0].recipe),
+        "mixed_settings": mixed_settings(headers),
+        "skipped_frames": {header.name: header.skipped for header in headers if header.skipped},
+        "not_built": {
+            name: plan.failed.get(name, "the build did not finish")
+            for name in sorted({*plan.sides, *plan.failed} - {header.name for header in headers})
+        },
+        "split": summarise_split(Split.of(headers, sides)) if sides else None,
+        "split_is_stale": split_is_stale(folder, headers),
+    }

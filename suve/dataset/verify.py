@@ -1,0 +1,105 @@
+"""Reading every chunk of a dataset, to name what is damaged or missing."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import h5py
+from tqdm import tqdm
+
+from suve.compute import usable_cores
+from suve.dataset.format import (
+    SIDES,
+    DamagedFile,
+    VideoHeader,
+    mixed_settings,
+    open_file,
+    read_header,
+    require_videos,
+    split_path,
+    variants_of,
+    video_path,
+    video_paths,
+)
+from suve.dataset.reader import Frames
+from suve.dataset.sides import SplitPlan
+from suve.dataset.split import read_sides, split_is_stale
+from suve.errors import SuveError, some_of
+
+
+def find_problems(folder: Path) -> list[str]:
+    """One line for each thing wrong; none for a sound dataset."""
+    problems = _missing_files(folder)
+    paths = video_paths(folder) if problems else require_videos(folder)
+    headers = []
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        try:
+            checks = pool.map(_check_video, paths)
+            for header, found in tqdm(checks, "Verifying", len(paths), unit="video", leave=False):
+                headers += [header] if header else []
+                problems += found
+        finally:
+            pool.shutdown(cancel_futures=True)
+    problems += mixed_settings(headers)
+    if not problems and split_is_stale(folder, headers):
+        problems.append("the videos changed after the split was written. Run `suve split`.")
+    return problems
+
+
+def _missing_files(folder: Path) -> list[str]:
+    problems = []
+    splits = [split_path(folder, side) for side in SIDES]
+    if any(path.exists() for path in splits):
+        problems += [
+            f"{path} is missing. Run `suve split`." for path in splits if not path.exists()
+        ]
+    plan = SplitPlan.read(folder)
+    expected = {*plan.sides, *plan.failed}
+    try:
+        expected |= read_sides(folder).keys()
+        for path in filter(Path.exists, splits):
+            with open_file(path) as file:
+                for pair in file.values():
+                    pair.get("underwater", getlink=True)
+    except DamagedFile as error:
+        problems.append(f"{error}. Run `suve split`.")
+    for name in sorted(expected):
+        if not video_path(folder, name).exists():
+            reason = f": {plan.failed[name]}" if name in plan.failed else ""
+            problems.append(f"{video_path(folder, name)} is missing{reason}")
+    return problems
+
+
+def _check_video(path: Path) -> tuple[VideoHeader | None, list[str]]:
+    try:
+        header = read_header(path)
+        with open_file(path) as file:
+            arrays = [file["clean"], *variants_of(file)]
+            if header.recipe.get("layout") != "imported":
+                arrays += [file["depth"], file["measured"]]
+            if len(file["underwater"]) != header.recipe.get("variants", len(header.styles)):
+                return header, [f"{path}: an underwater variant is missing"]
+            for node in (file, *arrays):
+                _read_attributes(node)
+            if {len(file["frame"][()]), *map(len, arrays)} != {header.frames}:
+                return header, [f"{path}: its arrays differ in length"]
+            readers = [Frames(array) for array in arrays]
+    except SuveError as error:
+        return None, [str(error)]
+    return header, [
+        f"{path}: {frames.name} has damaged or missing frames: {some_of(bad)}"
+        for frames in readers
+        if (bad := [str(index) for index in range(len(frames)) if not _is_sound(frames, index)])
+    ]
+
+
+def _read_attributes(node: h5py.HLObject) -> None:
+    for name in node.attrs:
+        node.attrs[name]
+
+
+def _is_sound(frames: Frames, index: int) -> bool:
+    try:
+        frame = frames[index]
+    except DamagedFile:
+        return False
+    return frames.name != "depth" or bool(frame.all())

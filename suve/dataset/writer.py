@@ -1,0 +1,140 @@
+"""Writing one video file, which appears only when it is complete."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from suve import __version__
+from suve.dataset.chunks import pack
+from suve.dataset.format import FORMAT_VERSION, digest
+from suve.files import atomic_path
+from suve.images import Size
+
+
+class PackedFrame(NamedTuple):
+    number: int
+    chunks: Mapping[str, bytes]
+
+
+def pack_frame(
+    number: int,
+    clean: np.ndarray,
+    underwater: Sequence[np.ndarray] | np.ndarray,
+    depth: np.ndarray | None = None,
+    measured: np.ndarray | None = None,
+) -> PackedFrame:
+    """Compress one frame's arrays. It releases the GIL, so call it from many threads."""
+    arrays = {"clean": clean, "depth": depth, "measured": measured}
+    arrays |= {f"underwater/{k}": variant for k, variant in enumerate(underwater)}
+    return PackedFrame(number, {name: pack(a) for name, a in arrays.items() if a is not None})
+
+
+class _ForgivingFile(io.FileIO):
+    """Holds back write errors: once HDF5 meets a full disk, it can never close the file."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+    def raise_error(self) -> None:
+        if self.error:
+            raise self.error
+
+
+@contextmanager
+def create_file(path: Path) -> Iterator[tuple[h5py.File, _ForgivingFile]]:
+    # The HDF5 1.10 format puts checksums on the metadata too.
+    with atomic_path(path) as partial, _ForgivingFile(partial, "w+") as raw:
+        try:
+            with h5py.File(raw, "w", libver=("v110", "v110")) as file:
+                file.attrs["format_version"] = FORMAT_VERSION
+                yield file, raw
+        finally:
+            raw.raise_error()
+
+
+class VideoWriter:
+    """Takes frames in order, then `finish`."""
+
+    def __init__(self, file: h5py.File, raw: _ForgivingFile, size: Size, most_frames: int) -> None:
+        self._file, self._raw = file, raw
+        self._size, self._most_frames = size, most_frames
+        self._arrays: dict[str, h5py.Dataset] = {}
+        self.numbers: list[int] = []
+
+    def append(self, frame: PackedFrame) -> None:
+        for name, chunk in frame.chunks.items():
+            if name not in self._arrays:
+                self._arrays[name] = self._create(name)
+            array = self._arrays[name]
+            corner = (len(self.numbers), 0, 0, 0)[: array.ndim]
+            array.id.write_direct_chunk(corner, chunk)
+        self._raw.raise_error()
+        self.numbers.append(frame.number)
+
+    def _create(self, name: str) -> h5py.Dataset:
+        dtype = {"depth": np.uint16, "measured": np.bool_}.get(name, np.uint8)
+        shape = (*self._size, 3) if dtype is np.uint8 else self._size
+        return self._file.create_dataset(
+            name,
+            (self._most_frames, *shape),
+            dtype,
+            chunks=(1, *shape),
+            compression="gzip",
+            compression_opts=1,
+            shuffle=dtype is np.uint16,
+        )
+
+    def finish(
+        self,
+        room: str,
+        recipe: Mapping[str, Any],
+        inputs: str,
+        variants: Sequence[Mapping[str, Any]],
+        skipped: Sequence[Mapping[str, Any]] = (),
+        **more_attributes: str,
+    ) -> None:
+        """`inputs` is a hash of the source frames; `variants` are each variant's attributes."""
+        for array in self._arrays.values():
+            array.resize(len(self.numbers), axis=0)
+        self._file.create_dataset(
+            "frame", data=np.array(self.numbers, np.int64), compression="gzip"
+        )
+        for k, attributes in enumerate(variants):
+            self._arrays[f"underwater/{k}"].attrs.update(attributes)
+        self._file.attrs.update(
+            room=room,
+            recipe=json.dumps(recipe),
+            inputs=inputs,
+            fingerprint=digest([recipe, inputs, [variant["style"] for variant in variants]]),
+            skipped=json.dumps(skipped),
+            suve_version=__version__,
+            **more_attributes,
+        )
+
+
+@contextmanager
+def video_writer(path: Path, size: Size, most_frames: int) -> Iterator[VideoWriter]:
+    with create_file(path) as (file, raw):
+        yield VideoWriter(file, raw, size, most_frames)
