@@ -17,7 +17,7 @@ _LIGHTNESS_BINS = 65536
 def uiqm(image: np.ndarray, block: int = 10) -> float:
     """As in UVENet's tables, or with `block=8` as in GUPDM's.
 
-    Flat blocks add nothing, so a flat image, or one smaller than a block, scores by colour alone.
+    A flat channel has no sharpness, and an image smaller than a block scores by colour alone.
     """
     if block not in (8, 10):
         raise SuveError(f"block is {block!r}, but must be 10 (UVENet's UIQM) or 8 (GUPDM's)")
