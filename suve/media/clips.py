@@ -1,6 +1,5 @@
 """The three kinds of clip. Each streams its frames, and writes a result of its own kind."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from suve.errors import SuveError, some_of
+from suve.errors import SuveError
 from suve.files import PARTIAL_SUFFIX
 from suve.images import IMAGE_SUFFIXES, Size, read_image, write_image
-from suve.video import VIDEO_SUFFIXES, Transform, Video, rewrite_video
+from suve.video import Transform, Video, rewrite_video
 
 _PHOTO_SUFFIXES = (".png", *sorted(IMAGE_SUFFIXES - {".png", ".pgm"}))
 
@@ -141,33 +140,3 @@ class FrameFolder(Clip):
             place.mkdir(parents=True, exist_ok=True)
             for file in files:
                 file.replace(place / file.name)
-
-
-def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) -> list[Path]:
-    """Each clip's place. None replaces an input, another result or, unasked, any other file."""
-    if root.is_dir():
-        if out.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES or out.is_file():
-            raise SuveError(
-                f"{root} is a folder, so its result is one too. Name a folder, not {out}."
-            )
-        if out.resolve().is_relative_to(root.resolve()):
-            raise SuveError(f"{out} is within the input {root}. Name a folder outside it.")
-    places = [clip.place(root, out) for clip in clips]
-    inputs = {_identity(file) for clip in clips for file in clip.files}
-    sources: dict[str, Path] = {}
-    for clip, place in zip(clips, places, strict=True):
-        for source, output in zip(clip.files, clip.outputs(place), strict=True):
-            if output.exists() and _identity(output) in inputs:
-                raise SuveError(f"{output} is an input, and is never replaced. Name another place.")
-            if (other := sources.setdefault(str(output), source)) != source:
-                raise SuveError(f"{other} and {source} would both become {output}. Rename one.")
-    if not overwrite and (taken := list(filter(os.path.lexists, sources))):
-        raise SuveError(
-            f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
-        )
-    return places
-
-
-def _identity(file: Path) -> tuple[int, int]:
-    status = file.stat()
-    return status.st_dev, status.st_ino

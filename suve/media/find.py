@@ -1,7 +1,7 @@
 """Finding the clips at a path, and telling a video's frames from unrelated photos."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from suve.errors import SuveError
+from suve.errors import SuveError, counted
 from suve.files import natural_order, walk_files
 from suve.images import IMAGE_SUFFIXES, read_image
 from suve.media.clips import Clip, FrameFolder, Photo, VideoFile
@@ -51,6 +51,13 @@ def find_clips(root: Path, images: Images = "auto") -> list[Clip]:
     return sorted(clips, key=lambda clip: natural_order(clip.name))
 
 
+def describe(clips: Sequence[Clip]) -> str:
+    """Such as `2 videos, 1 frame folder`, so that users see how their input was understood."""
+    nouns = {VideoFile: "video", FrameFolder: "frame folder", Photo: "photo"}
+    kinds = Counter(nouns[type(clip)] for clip in clips)
+    return ", ".join(counted(count, noun) for noun, count in kinds.items())
+
+
 def _file_name(file: Path, root: Path) -> str:
     return file.relative_to(root).with_suffix("").as_posix()
 
@@ -81,7 +88,10 @@ def _is_film(files: Sequence[Path]) -> bool:
     starts = np.linspace(0, len(files) - 2, min(SAMPLED_PAIRS, len(files) - 1)).astype(int)
     cuts = 0
     for start in starts:
-        first, second = read_image(files[start]), read_image(files[start + 1])
+        try:
+            first, second = read_image(files[start]), read_image(files[start + 1])
+        except SuveError:
+            continue  # it is reported when its clip is read
         if first.shape != second.shape:
             return False
         cuts += not _same_scene(first, second)

@@ -13,7 +13,9 @@ from torch.nn import functional
 
 from suve.errors import SuveError
 from suve.nets.uvenet_ops import (
+    depthwise,
     full_precision,
+    gelu_linear,
     instance_norm,
     shift_and_stack,
     shuffle_order,
@@ -65,8 +67,8 @@ class Block(nn.Module):
         self.gamma = nn.Parameter(torch.full((width,), 1e-6))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = instance_norm(self.dwconv(x)).permute(0, 2, 3, 1)
-        y = self.pwconv2(functional.gelu(self.pwconv1(y))).permute(0, 3, 1, 2)
+        y = instance_norm(depthwise(self.dwconv, x)).permute(0, 2, 3, 1)
+        y = gelu_linear(self.pwconv2, self.pwconv1(y)).permute(0, 3, 1, 2)
         return torch.addcmul(x, y, self.gamma.to(y.dtype)[:, None, None])
 
 
@@ -211,7 +213,7 @@ class GRM(nn.Module):
 class UVENet(nn.Module):
     """Windows (N,T,3,H,W) in 0..1 to their centre frames (N,3,H,W), unclamped and in float32."""
 
-    def __init__(self, config: UVENetConfig = UVENetConfig()) -> None:  # noqa: B008 (frozen)
+    def __init__(self, config: UVENetConfig = UVENetConfig()) -> None:
         super().__init__()
         self.config = config
         self.backbone = Encoder(config.widths, config.depths)
@@ -234,6 +236,14 @@ class UVENet(nn.Module):
         merged = [faam(x) for faam, x in zip(self.aams, scales, strict=False)]
         image = self.decoder(merged + [x[len(x) // 2] for x in scales[len(merged) :]])
         return image if self.ga is None else self.ga(window, image)
+
+    def cast_weights(self, dtype: torch.dtype) -> None:
+        """For inference: convert the weights once, as autocast would at every call."""
+        precise = [self.backbone.downsample_layers[0]]
+        precise += [] if self.ga is None else [self.ga.attention_module[-1]]
+        kept = {parameter for layer in precise for parameter in layer.parameters()}
+        for parameter in set(self.parameters()) - kept:
+            parameter.data = parameter.data.to(dtype)
 
 
 def pad_sides(images: Tensor) -> Tensor:

@@ -1,9 +1,10 @@
-"""UVENet's parameter-free steps, written to keep the channels-last layout and to save little."""
+"""Steps of UVENet for which torch's own are slow in the channels-last layout, or save too much."""
 
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 EPSILON = 1e-5
 # (down, right), one for each eighth of the channels.
@@ -45,6 +46,56 @@ class _InstanceNorm(torch.autograd.Function):
 def instance_norm(x: Tensor) -> Tensor:
     """torch's own leaves the channels-last layout, and refuses a 1x1 map."""
     return _InstanceNorm.apply(x)
+
+
+class _Depthwise(torch.autograd.Function):
+    """The CPU has no fast weight gradient for kernels wider than 3, but has a fast convolution."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return functional.conv2d(x, weight, bias, padding="same", groups=len(weight))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        batch, channels, height, width = x.shape
+        planes = x.permute(2, 3, 0, 1).reshape(1, height, width, -1).permute(0, 3, 1, 2)
+        kernels = gradient.reshape(-1, 1, height, width)
+        each = functional.conv2d(
+            planes, kernels, padding=weight.shape[-1] // 2, groups=len(kernels)
+        )
+        return (
+            functional.conv2d(gradient, weight.flip(2, 3), padding="same", groups=channels),
+            each.reshape(batch, *weight.shape).sum(0),
+            gradient.sum((0, 2, 3)),
+        )
+
+
+def depthwise(conv: nn.Conv2d, x: Tensor) -> Tensor:
+    if not (x.is_cpu and x.requires_grad):
+        return conv(x)
+    return _Depthwise.apply(x, conv.weight.to(x.dtype), conv.get_parameter("bias").to(x.dtype))
+
+
+class _GeluLinear(torch.autograd.Function):
+    """Repeats the GELU on the way back, since its result is the encoder's largest tensor."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return functional.linear(functional.gelu(x), weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        rows = gradient.flatten(0, -2)
+        by_weight = rows.T @ functional.gelu(x).flatten(0, -2)
+        return torch.ops.aten.gelu_backward(gradient @ weight, x), by_weight, rows.sum(0)
+
+
+def gelu_linear(linear: nn.Linear, x: Tensor) -> Tensor:
+    return _GeluLinear.apply(x, linear.weight.to(x.dtype), linear.bias.to(x.dtype))
 
 
 def _spans(distance: int, length: int) -> tuple[slice, slice]:

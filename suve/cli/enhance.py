@@ -1,0 +1,72 @@
+"""`suve enhance`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from suve.cli.common import EXISTING, device_option, precision_option, say
+from suve.errors import SuveError, counted
+
+if TYPE_CHECKING:
+    from suve.media import Images
+
+
+@click.command("enhance")
+@click.argument("source", metavar="INPUT", type=EXISTING)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A folder; for one video or photo, also a file (.mp4, .png, .jpg).",
+)
+@click.option(
+    "--weights", type=EXISTING, help="A UVENet or GUPDM checkpoint, ours or the authors'."
+)
+@click.option("--method", type=click.Choice(["udcp"]), help="A baseline that needs no weights.")
+@click.option(
+    "--large-frames",
+    type=click.Choice(["transfer", "native", "resize"]),
+    default="transfer",
+    show_default=True,
+    help="For frames larger than the network learned on: enhance a small copy and transfer its "
+    "colours, run at their own size (up to 1080p), or enlarge the small result.",
+)
+@click.option(
+    "--images",
+    type=click.Choice(["auto", "frames", "photos"]),
+    default="auto",
+    show_default=True,
+    help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace earlier results. Inputs never are.")
+@device_option
+@precision_option
+def enhance_command(
+    source: Path,
+    out: Path,
+    weights: Path | None,
+    method: str | None,
+    large_frames: str,
+    images: "Images",
+    overwrite: bool,
+    device: str,
+    precision: str | None,
+) -> None:
+    """Enhance a video, a folder of frames, a photo, or a folder of these."""
+    from suve.compute import Compute, choose_compute
+    from suve.enhance import load_enhancer
+    from suve.media import describe, find_clips, plan_outputs, write_clips
+
+    clips = find_clips(source, images)
+    places = plan_outputs(clips, source, out, overwrite)
+    compute = choose_compute(device, precision or "auto") if weights else Compute()
+    enhancer = load_enhancer(weights, method, compute, large_frames)
+    say(f"Enhancing {describe(clips)} with {enhancer.name} ({compute.device}, {compute.precision})")
+    failures = write_clips(clips, places, enhancer)
+    if len(failures) < len(clips):
+        click.echo(out if source.is_dir() else places[0])
+    if failures:
+        done = len(clips) - len(failures)
+        summary = [f"The other {counted(done, 'result')} can be found in {out}."] if done else []
+        raise SuveError("\n".join([*failures, *summary]))

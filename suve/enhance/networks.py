@@ -1,0 +1,123 @@
+"""Running the networks over a stream of frames, at the size that the frames have."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import gupdm_aug
+from suve.compute import Compute
+from suve.errors import SuveError
+from suve.images import Size
+from suve.nets.checkpoint import Checkpoint
+from suve.nets.gupdm import GUPDM, GUPDMConfig
+from suve.nets.uvenet import UVENet, UVENetConfig, pad_sides
+from suve.settings import Layer, merge_layers
+
+Item = TypeVar("Item")
+# A frame, then its features at each scale, each with a batch axis of 1.
+Encoded = tuple[Tensor, ...]
+
+# Pixels at a time. A GPU idles on less; a CPU's cache overflows on more.
+GPU_BATCH_PIXELS = 16 * 256 * 256
+CPU_BATCH_PIXELS = 256 * 256
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def windows(items: Iterable[Item], length: int) -> Iterator[tuple[Item, ...]]:
+    """One window about each item, with the first and the last repeated to fill it."""
+    window: deque[Item] = deque(maxlen=length)
+    for item in items:
+        window.extend([item] * (1 if window else length // 2 + 1))
+        if len(window) == length:
+            yield tuple(window)
+    for _ in range(length // 2 if window else 0):
+        window.append(window[-1])
+        if len(window) == length:
+            yield tuple(window)
+
+
+class _Runner:
+    def __init__(self, network: nn.Module, checkpoint: Checkpoint, compute: Compute) -> None:
+        checkpoint.load_into(network)
+        network.to(compute.device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.eval().requires_grad_(False)
+        self.compute = compute
+
+    def __call__(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        frames = iter(frames)
+        if (first := next(frames, None)) is None:
+            return
+        size = Size.of(first)
+        pixels = CPU_BATCH_PIXELS if self.compute.device == "cpu" else GPU_BATCH_PIXELS
+        batch_size = max(1, pixels // (size.height * size.width))
+        for images in self.run(chain([first], frames), batch_size):
+            if not images.isfinite().all():
+                raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
+            levels = images[..., : size.height, : size.width].clamp(0, 1).mul(255).round().byte()
+            yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+    def run(self, frames: Iterable[np.ndarray], batch_size: int) -> Iterator[Tensor]:
+        raise NotImplementedError
+
+    def tensor(self, images: Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(images)).to(self.compute.device).permute(0, 3, 1, 2)
+
+
+class UVENetRunner(_Runner):
+    """Encodes each frame once, and keeps its features for as long as a window holds it."""
+
+    def __init__(self, checkpoint: Checkpoint, compute: Compute) -> None:
+        config = merge_layers(UVENetConfig, [Layer(checkpoint.config, checkpoint.name)])
+        with torch.device("meta"):  # drawing 33 million initial weights is time wasted
+            self.network = UVENet(config)
+        super().__init__(self.network.to_empty(device="cpu"), checkpoint, compute)
+        self.network.cast_weights(compute.dtype)
+
+    def run(self, frames: Iterable[np.ndarray], batch_size: int) -> Iterator[Tensor]:
+        encoded = chain.from_iterable(map(self._encode, batches(frames, batch_size)))
+        return map(self._decode, batches(windows(encoded, self.network.config.frames), batch_size))
+
+    @torch.inference_mode()
+    def _encode(self, frames: Sequence[np.ndarray]) -> Iterable[Encoded]:
+        images = pad_sides(self.tensor(frames) / 255)
+        with self.compute.autocast():
+            levels = [images, *self.network.backbone(images)]
+        return zip(*(level.split(1) for level in levels), strict=True)
+
+    @torch.inference_mode()
+    def _decode(self, batch: Sequence[Sequence[Encoded]]) -> Tensor:
+        by_time = chain.from_iterable(zip(*batch, strict=True))
+        images, *scales = (
+            torch.cat(level).unflatten(0, (-1, len(batch))) for level in zip(*by_time, strict=True)
+        )
+        with self.compute.autocast():
+            return self.network.decode(images, scales)
+
+
+class GUPDMRunner(_Runner):
+    def __init__(self, checkpoint: Checkpoint, compute: Compute) -> None:
+        self.network = GUPDM(merge_layers(GUPDMConfig, [Layer(checkpoint.config, checkpoint.name)]))
+        super().__init__(self.network, checkpoint, compute)
+
+    def run(self, frames: Iterable[np.ndarray], batch_size: int) -> Iterator[Tensor]:
+        return map(self._enhance, batches(frames, batch_size))
+
+    @torch.inference_mode()
+    def _enhance(self, frames: Sequence[np.ndarray]) -> Tensor:
+        images = self.tensor(frames) / 255
+        transmission = gupdm_aug.estimate(images).transmission
+        with self.compute.autocast():
+            return self.network(images, transmission)
+
+
+RUNNERS = {"uvenet": UVENetRunner, "gupdm": GUPDMRunner}

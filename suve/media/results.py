@@ -1,0 +1,68 @@
+"""Writing the results of many clips without losing a file, or the other clips to a broken one."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from suve.errors import SuveError, some_of
+from suve.images import IMAGE_SUFFIXES
+from suve.media.clips import Clip
+from suve.video import VIDEO_SUFFIXES, Transform
+
+
+def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) -> list[Path]:
+    """Each clip's place. None replaces an input, another result or, unasked, any other file."""
+    if root.is_dir():
+        if out.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES or out.is_file():
+            raise SuveError(
+                f"{root} is a folder, so its result is one too. Name a folder, not {out}."
+            )
+        if out.resolve().is_relative_to(root.resolve()):
+            raise SuveError(f"{out} is within the input {root}. Name a folder outside it.")
+    places = [clip.place(root, out) for clip in clips]
+    inputs = {_identity(file) for clip in clips for file in clip.files}
+    sources: dict[str, Path] = {}
+    for clip, place in zip(clips, places, strict=True):
+        for source, output in zip(clip.files, clip.outputs(place), strict=True):
+            if output.exists() and _identity(output) in inputs:
+                raise SuveError(f"{output} is an input, and is never replaced. Name another place.")
+            if (other := sources.setdefault(str(output), source)) != source:
+                raise SuveError(f"{other} and {source} would both become {output}. Rename one.")
+    if not overwrite and (taken := list(filter(os.path.lexists, sources))):
+        raise SuveError(
+            f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
+        )
+    return places
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_dev, status.st_ino
+
+
+def write_clips(clips: Sequence[Clip], places: Sequence[Path], transform: Transform) -> list[str]:
+    """Write every clip that can be read, showing progress. Returns what is wrong with the rest."""
+    failures: dict[Clip, str] = {}
+    total = 0
+    for clip in clips:
+        try:
+            total += clip.count
+        except SuveError as error:
+            failures[clip] = str(error)
+    with tqdm(total=total, unit="frame", disable=None, leave=False) as progress:
+
+        def counting(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            for frame in transform(frames):
+                progress.update()
+                yield frame
+
+        for clip, place in zip(clips, places, strict=True):
+            try:
+                if clip not in failures:
+                    clip.write(place, counting)
+            except SuveError as error:
+                failures[clip] = str(error)
+    return list(failures.values())
