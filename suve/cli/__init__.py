@@ -18,6 +18,7 @@ COMMANDS = {
     "verify": "suve.cli.dataset",
     "preview": "suve.cli.dataset",
     "enhance": "suve.cli.enhance",
+    "eval": "suve.cli.eval",
 }
 
 

@@ -1,0 +1,1 @@
+"""Scoring files and datasets: pair them with their references, stream them, and report."""

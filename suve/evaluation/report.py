@@ -1,0 +1,100 @@
+"""The results per video and overall, with how they were obtained, as a table or for JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from suve.compute import Compute
+from suve.enhance import Enhancer
+from suve.errors import counted
+from suve.evaluation.run import Protocol, Result
+from suve.metrics.scoring import METRICS, Scores
+
+
+def mean_scores(rows: Sequence[Scores]) -> Scores:
+    """Each video counts once, however long it is. Photos have no say in temporal scores."""
+    values = {name: [row[name] for row in rows if name in row] for name in METRICS}
+    return {name: fmean(column) for name, column in values.items() if column}
+
+
+def describe_method(
+    enhancer: Enhancer, weights: Path | None, compute: Compute, results: Sequence[Result]
+) -> str:
+    """Says so too if the network saw smaller frames than were scored."""
+    if weights is None:
+        return enhancer.name
+    method = f"{enhancer.name} from {weights.name}, {compute.precision}"
+    if all(enhancer.working_size(result.size) == result.size for result in results):
+        return method
+    return f"{method}, trained at {enhancer.side}, --large-frames {enhancer.strategy}"
+
+
+@dataclass(frozen=True)
+class Report:
+    """`method` describes the enhancer, if one ran."""
+
+    results: Sequence[Result]
+    protocol: Protocol
+    method: str | None = None
+
+    @property
+    def overall(self) -> Scores:
+        return mean_scores([result.scores for result in self.results])
+
+    @property
+    def unenhanced(self) -> Scores | None:
+        rows = [result.unenhanced for result in self.results if result.unenhanced is not None]
+        return mean_scores(rows) if rows else None
+
+    @property
+    def size(self) -> str:
+        sizes = {str(result.size) for result in self.results}
+        return sizes.pop() if len(sizes) == 1 else "various"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "size": self.size,
+            "fps": self.protocol.fps,
+            "variants": {name: METRICS[name].variant for name in self.overall},
+            "overall": self.overall,
+            "unenhanced": self.unenhanced,
+            "videos": [result._asdict() | {"size": str(result.size)} for result in self.results],
+        }
+
+    def as_text(self) -> str:
+        metrics = {name: METRICS[name] for name in self.overall}
+        frames = sum(result.frames for result in self.results)
+        overall = ("overall", frames, self.size, self.overall, self.unenhanced)
+
+        def cells(scores: Scores) -> list[str]:
+            return [
+                f"{scores[name]:.{metric.decimals}f}" if name in scores else "-"
+                for name, metric in metrics.items()
+            ]
+
+        rows = [["", "frames", "size", *(metric.label for metric in metrics.values())]]
+        for name, count, size, scores, unenhanced in (*self.results, overall):
+            rows.append([name, f"{count:,}", str(size), *cells(scores)])
+            if unenhanced is not None:
+                rows.append(["  unenhanced", "", "", *cells(unenhanced)])
+        lines = _aligned(rows)
+        lines.insert(-2 if self.method else -1, "-" * len(lines[0]))
+        variants = [f"{metric.label}: {metric.variant}" for metric in metrics.values()]
+        return "\n".join([*lines, "", *self._notes(), *variants])
+
+    def _notes(self) -> list[str]:
+        photos = sum(result.frames == 1 for result in self.results)
+        kinds = {"video": len(self.results) - photos, "photo": photos}
+        what = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
+        size = f"{self.protocol.size} (height x width)" if self.protocol.size else "their own size"
+        rate = f", at most {self.protocol.fps:g} frames a second" if self.protocol.fps else ""
+        method = [f"Method: {self.method}"] if self.method else []
+        return [f"Overall: the mean of {what}, scored at {size}{rate}", *method]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]

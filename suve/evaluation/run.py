@@ -1,0 +1,137 @@
+"""Streaming each case through the enhancer, if there is one, and through the metrics."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from suve.compute import map_ahead, usable_cores
+from suve.errors import SuveError
+from suve.evaluation.cases import Case, Footage
+from suve.images import Size, resize
+from suve.metrics.checks import paired_frames
+from suve.metrics.scoring import METRICS, Scores, Tally, measure
+from suve.video import Transform
+
+PAPER_SIZE = Size(256, 256)
+# One thread decodes for all of them, and at 4K each holds hundreds of megabytes.
+MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How frames are scored. As in the paper, `fps` and `size` apply before the enhancer."""
+
+    metrics: Sequence[str]
+    size: Size | None = None
+    fps: float | None = None
+    enhancer: Transform | None = None
+
+
+class Result(NamedTuple):
+    name: str
+    frames: int
+    size: Size
+    scores: Scores
+    unenhanced: Scores | None = None
+
+
+class _Moment(NamedTuple):
+    """A frame to score, followed by its unenhanced self if an enhancer ran."""
+
+    versions: list[np.ndarray]
+    reference: np.ndarray | None
+
+
+def scoring_size(option: str | None, on_dataset: bool) -> Size | None:
+    """Never the checkpoint's own size: scores at different sizes cannot be compared."""
+    if option is None:
+        return PAPER_SIZE if on_dataset else None
+    if option == "native":
+        return None
+    return Size.parse(f"{option}x{option}" if option.isdecimal() else option)
+
+
+def evaluate(cases: Sequence[Case], protocol: Protocol) -> list[Result]:
+    kept = [_kept_frames(case, protocol.fps) for case in cases]
+    if max(map(len, kept)) == 1 and all(METRICS[name].compare for name in protocol.metrics):
+        raise SuveError(
+            f"{', '.join(protocol.metrics)} cannot score single frames. "
+            "If the images are frames of one video, pass --images frames."
+        )
+    with tqdm(total=sum(map(len, kept)), unit="frame", disable=None, leave=False) as progress:
+        return [
+            _score(case, numbers, protocol, progress.update)
+            for case, numbers in zip(cases, kept, strict=True)
+        ]
+
+
+def _kept_frames(case: Case, fps: float | None) -> Collection[int]:
+    """The frames nearest to each tick of `fps`."""
+    count = case.footage.count
+    if fps is None or count == 1:
+        return range(count)
+    rate = case.footage.rate or (case.reference and case.reference.rate)
+    if not rate:
+        raise SuveError(
+            f"{case.footage.origin} has no frame rate, so --fps cannot thin it. "
+            "Leave --fps out, or give video files."
+        )
+    step = max(rate / Fraction(fps), Fraction(1))
+    return {int(tick * step + 0.5) for tick in range(math.ceil((count - 0.5) / step))}
+
+
+def _score(
+    case: Case, kept: Collection[int], protocol: Protocol, advance: Callable[[], object]
+) -> Result:
+    names = [name for name in protocol.metrics if len(kept) > 1 or not METRICS[name].compare]
+
+    def measure_all(moment: _Moment) -> tuple[Size, list[dict[str, Any]]]:
+        measured = [measure(names, frame, moment.reference) for frame in moment.versions]
+        return Size.of(moment.versions[0]), measured
+
+    tallies = [Tally(), Tally()] if protocol.enhancer else [Tally()]
+    threads = min(usable_cores(), MOST_THREADS) if len(kept) > 1 else 1
+    with ThreadPoolExecutor(threads) as pool:
+        moments = _moments(case, kept, protocol)
+        for size, measured in map_ahead(pool, measure_all, moments, threads + 1):  # noqa: B007
+            for tally, measurements in zip(tallies, measured, strict=True):
+                tally.add(measurements)
+            advance()
+    return Result(case.name, tallies[0].frames, size, *(tally.scores() for tally in tallies))
+
+
+def _moments(case: Case, kept: Collection[int], protocol: Protocol) -> Iterator[_Moment]:
+    def frames_of(footage: Footage) -> Iterator[np.ndarray]:
+        for number, frame in enumerate(footage.frames()):
+            if number in kept:
+                yield resize(frame, protocol.size) if protocol.size else frame
+
+    frames = frames_of(case.footage)
+    if case.reference is None:
+        moments = (_Moment([frame], None) for frame in frames)
+    else:
+        origins = case.footage.origin, case.reference.origin
+        pairs = paired_frames(frames, frames_of(case.reference), *origins)
+        moments = (_Moment([frame], wanted) for frame, wanted in pairs)
+    return _enhanced(moments, protocol.enhancer) if protocol.enhancer else moments
+
+
+def _enhanced(moments: Iterator[_Moment], enhancer: Transform) -> Iterator[_Moment]:
+    # An enhancer reads ahead. itertools.tee would hold on to dozens of frames more.
+    waiting: deque[_Moment] = deque()
+
+    def inputs() -> Iterator[np.ndarray]:
+        for moment in moments:
+            waiting.append(moment)
+            yield moment.versions[0]
+
+    for frame in enhancer(inputs()):
+        versions, reference = waiting.popleft()
+        yield _Moment([frame, *versions], reference)
