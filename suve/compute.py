@@ -4,8 +4,9 @@ import ctypes
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from suve.errors import SuveError
@@ -83,9 +84,35 @@ def usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
+@contextmanager
+def frame_pool(threads: int) -> Iterator[Executor]:
+    """Threads that each take whole frames, while OpenCV and torch use no threads of their own.
+
+    That is faster than dividing each operation, and no result depends on the number of threads.
+    """
+    import cv2
+
+    libraries = [(cv2.setNumThreads, cv2.getNumThreads())]
+    if torch := sys.modules.get("torch"):
+        libraries.append((torch.set_num_threads, torch.get_num_threads()))
+
+    def use_one_thread() -> None:
+        if torch:
+            torch.set_num_threads(1)
+
+    cv2.setNumThreads(1)
+    pool = ThreadPoolExecutor(threads, initializer=use_one_thread)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for set_threads, before in libraries:
+            set_threads(before)
+
+
 def map_ahead(
     pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`pool.map`, but holding at most `ahead` results, so that memory stays bounded."""
     running: deque[Future[Result]] = deque()
     try:

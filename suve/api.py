@@ -1,0 +1,115 @@
+"""Filling and rendering from Python, with the same code and results as `suve build`."""
+
+import os
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from suve.compute import find_devices, frame_pool, usable_cores
+from suve.depth.fill import fill_holes, to_millimetres
+from suve.errors import SuveError
+from suve.images import Size, read_image
+from suve.renderers.choice import RendererChoice, choose_renderer
+from suve.renderers.interface import batch_size, sample_places
+from suve.renderers.style import Style
+
+
+def fill_depth(rgb: Any, depth: Any) -> Any:
+    """Depth without holes, for an image (H,W,3) or a video (T,H,W,3).
+
+    `depth` is in metres, with 0 or NaN for a hole. Measured pixels come back unchanged.
+    """
+    frames, metres = _frames_and_depth(rgb, depth)
+    filled = np.stack([fill_holes(*frame) for frame in zip(frames, metres, strict=True)])
+    filled, measured = filled.reshape(np.shape(depth)), metres.reshape(np.shape(depth)) > 0
+    if _is_tensor(depth):
+        return depth.where(depth.new_tensor(measured) > 0, depth.new_tensor(filled))
+    return np.where(measured, depth, filled.astype(np.asarray(depth).dtype))
+
+
+def render(
+    video: Any,
+    depth: Any,
+    style_photo: Any,
+    renderer: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    *,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Any:
+    """A video (T,H,W,3) or an image (H,W,3) as seen through the water of `style_photo`.
+
+    `depth` is in metres; its holes are filled first. `style_photo` is an image or a path.
+    `renderer` is lite, uwnr or physical; by default the one that `weights` holds, or else lite.
+    """
+    frames, metres = _frames_and_depth(video, depth)
+    if isinstance(style_photo, str | os.PathLike):
+        style_photo = read_image(Path(style_photo))
+    photos = _as_frames(style_photo, "the style photo")
+    if len(photos) > 1:
+        raise SuveError(f"the style photo must be one image, not {len(photos)}")
+    device = find_devices(device)[0]
+    choice = choose_renderer(renderer, Path(weights) if weights else None, precision, device)
+    loaded = _load(choice, device)
+
+    def millimetres(index: int) -> np.ndarray:
+        return to_millimetres(fill_holes(frames[index], metres[index]))
+
+    samples = map(millimetres, sample_places(len(frames)))
+    prepared = loaded.prepare([Style.from_photo(photos[0])], Size.of(frames[0]), samples)
+    result, step = np.empty_like(frames), batch_size(loaded)
+
+    def render_batch(start: int) -> None:
+        batch = slice(start, start + step)
+        depths = np.stack([millimetres(index) for index in range(len(frames))[batch]])
+        result[batch] = prepared.render(frames[batch], depths)[0]
+
+    if len(frames) <= step:
+        render_batch(0)
+    else:
+        with frame_pool(usable_cores()) as pool:
+            list(pool.map(render_batch, range(0, len(frames), step)))
+    if _is_tensor(video):
+        return (video.new_tensor(result) / 255).movedim(-1, -3).reshape(video.shape)
+    return result.reshape(np.shape(video))
+
+
+_load = lru_cache(maxsize=2)(RendererChoice.load)
+
+
+def _is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _as_frames(images: Any, name: str) -> np.ndarray:
+    """RGB uint8 (N,H,W,3) from arrays (...,H,W,3) or from tensors (...,3,H,W) in 0..1."""
+    if _is_tensor(images):
+        laid_out = images.ndim >= 3 and images.shape[-3] == 3 and images.is_floating_point()
+        if not (laid_out and images.numel() and images.min() >= 0 and images.max() <= 1):
+            raise SuveError(
+                f"as a tensor, {name} must be (...,3,H,W) floats in 0..1; "
+                f"this is {tuple(images.shape)} {images.dtype}, or leaves that range"
+            )
+        images = images.detach().float().mul(255).round().byte().movedim(-3, -1).cpu()
+    images = np.asarray(images)
+    if images.dtype != np.uint8 or images.ndim < 3 or images.shape[-1] != 3 or not images.size:
+        raise SuveError(
+            f"{name} must be RGB uint8 (H,W,3) or (T,H,W,3), not {images.dtype} {images.shape}"
+        )
+    return np.ascontiguousarray(images).reshape(-1, *images.shape[-3:])
+
+
+def _frames_and_depth(images: Any, depth: Any) -> tuple[np.ndarray, np.ndarray]:
+    frames = _as_frames(images, "the image")
+    if _is_tensor(depth):
+        depth = (depth.float() if depth.is_floating_point() else depth).detach().cpu()
+    depth = np.asarray(depth)
+    if depth.dtype.kind != "f":
+        raise SuveError(f"depth must be floats in metres, not {depth.dtype}. Divide mm by 1000.")
+    if depth.shape[-2:] != frames.shape[1:3] or depth.size * 3 != frames.size:
+        raise SuveError(f"depth is {depth.shape}, but the image is {tuple(np.shape(images))}")
+    metres = np.where((depth > 0) & (depth < np.inf), depth, 0).astype(np.float32, copy=False)
+    return frames, metres.reshape(frames.shape[:3])

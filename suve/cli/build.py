@@ -1,0 +1,117 @@
+"""`suve build` and `suve demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from suve.cli.common import DEFAULT_DATASET, EXISTING, FOLDER, device_option, precision_option, say
+from suve.cli.dataset import preview_command, split_command
+from suve.errors import counted
+
+if TYPE_CHECKING:
+    from suve.pipeline.build import Report
+
+out_option = click.option(
+    "--out", type=FOLDER, default=DEFAULT_DATASET, show_default=True, help="The dataset's folder."
+)
+
+
+@click.command("build")
+@click.option(
+    "--nyu", type=EXISTING, help="NYU-Depth V2 in any layout: a folder, zip, tar or .mat."
+)
+@click.option("--rgbd", type=EXISTING, help="Your own scenes, each with rgb/ and depth/ folders.")
+@click.option(
+    "--depth-scale",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="N",
+    help="With --rgbd: depth units in a metre (1000 for millimetres, 5000 for TUM).",
+)
+@out_option
+@click.option(
+    "--recipe", default="default", help="default, paper, or a YAML file; flags override it."
+)
+@click.option("--renderer", help="lite (the default), uwnr or physical.")
+@click.option(
+    "--weights", type=EXISTING, help="A renderer's checkpoint; alone, it selects that one."
+)
+@click.option("--styles", type=EXISTING, help="Draw styles from these underwater photos.")
+@click.option("--variants", type=int, help="Underwater versions of each video.  [default: 3]")
+@click.option("--stride", type=int, help="Keep every Nth frame.  [default: 5 for raw NYU, else 1]")
+@click.option("--size", metavar="HxW", help="The frames' size.  [default: 460x620]")
+@click.option(
+    "--lists", type=EXISTING, help="Take the scenes and split of the authors' list files."
+)
+@click.option("--seed", type=int, help="Decides the styles and the split.  [default: 0]")
+@click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: one for each core]")
+@device_option
+@precision_option
+@click.option("--overwrite", is_flag=True, help="Rebuild videos whose settings or inputs changed.")
+def build_command(
+    nyu: Path | None,
+    rgbd: Path | None,
+    depth_scale: float | None,
+    out: Path,
+    recipe: str,
+    jobs: int | None,
+    device: str,
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Turn RGB-D video into paired underwater video. Run it again to resume."""
+    if bool(nyu) == bool(rgbd):
+        raise click.UsageError("give either --nyu PATH, or --rgbd PATH with --depth-scale N")
+    if bool(rgbd) != bool(depth_scale):
+        raise click.UsageError("--rgbd and --depth-scale go together (1000 for millimetres)")
+    from suve.pipeline.build import build_dataset
+    from suve.pipeline.demo import set_demo_aside
+    from suve.pipeline.recipe import load_recipe
+    from suve.sources.nyu import find_nyu
+    from suve.sources.rgbd import find_rgbd
+
+    settings = load_recipe(recipe, **flags)
+    source = find_rgbd(rgbd, depth_scale) if rgbd and depth_scale else find_nyu(nyu or Path())
+    set_demo_aside(out, say)
+    report = build_dataset(
+        source, settings, out, say, device=device, jobs=jobs, overwrite=overwrite
+    )
+    _print_report(report, out)
+
+
+@click.command("demo")
+@out_option
+@click.pass_context
+def demo_command(context: click.Context, out: Path) -> None:
+    """Build, split and preview a few synthetic rooms. It downloads nothing."""
+    from tempfile import TemporaryDirectory
+
+    from suve.pipeline.build import build_dataset
+    from suve.pipeline.demo import demo_source, require_no_real_videos
+    from suve.pipeline.recipe import load_recipe
+
+    require_no_real_videos(out)
+    say("Filming the demo's rooms.")
+    with TemporaryDirectory() as scratch:
+        report = build_dataset(demo_source(Path(scratch)), load_recipe(), out, say, overwrite=True)
+    _print_report(report, out)
+    context.invoke(split_command, folder=out, lists=None)
+    context.invoke(preview_command, folder=out, scenes=(), out=None)
+
+
+def _print_report(report: "Report", folder: Path) -> None:
+    frames = sum(video.frames for video in report.built.values())
+    before = f"; {report.already_built} already there" if report.already_built else ""
+    click.echo(
+        f"Built {counted(len(report.built), 'video')} ({counted(frames, 'frame')}) "
+        f"with {report.renderer} in {folder}{before}."
+    )
+    for name, video in sorted(report.built.items()):
+        for skipped in video.skipped[:3]:
+            click.echo(f"skipped: {name}, frame {skipped['frame']}: {skipped['reason']}")
+        if len(video.skipped) > 3:
+            click.echo(f"skipped: {name}, {len(video.skipped) - 3} more; see `suve info --json`")
+    for name, reason in sorted(report.failures.items()):
+        click.echo(f"failed:  {name}: {reason}")
+    if report.failures:
+        raise click.ClickException(f"{len(report.failures)} failed, as listed above.")

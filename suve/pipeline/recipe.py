@@ -1,0 +1,43 @@
+"""A build's settings: the default recipe, then the user's, then the flags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from suve.compute import Precision
+from suve.errors import SuveError
+from suve.images import Size
+from suve.settings import Count, Natural, find_layer, flag_layer, merge_layers
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """pipelines/default.yaml says what each key means."""
+
+    renderer: str | None
+    weights: Path | None
+    styles: Path | None
+    require_styles: bool
+    variants: Count
+    stride: Count | None
+    size: str
+    lists: Path | None
+    max_videos: Count | None
+    seed: Natural
+    precision: Precision
+
+    @property
+    def frame_size(self) -> Size:
+        return Size.parse(self.size)
+
+
+def load_recipe(name_or_file: str | Path = "default", **flags: Any) -> Recipe:
+    files = [find_layer(name, "suve_pipelines") for name in ("default", name_or_file)]
+    recipe = merge_layers(Recipe, [*files, flag_layer(flags)])
+    Size.parse(recipe.size)
+    if recipe.require_styles and not recipe.styles:
+        raise SuveError(
+            f"the recipe {name_or_file} takes its styles from real photos. "
+            "Give --styles, such as UIEB's raw-890 folder."
+        )
+    return recipe

@@ -1,0 +1,81 @@
+"""Styles from a folder of real photos, in a training pool and a test pool that never meet."""
+
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+
+from suve.errors import SuveError, counted, some_of
+from suve.files import sha256_of
+from suve.images import Size, find_images, read_image, resize
+from suve.renderers.style import PHOTO_SIZE, Style
+
+# Paired sets keep their cleaned photos beside the underwater ones, under these names.
+CLEAN_FOLDERS = ("reference", "reference-890", "gt", "hr", "trainb")
+# Photos whose 16x16 thumbnails are this close, in levels, are one photo saved twice.
+SAME_PHOTO = 1.0
+
+
+def find_photos(folder: Path, pool: Executor, say: Callable[[str], None]) -> dict[str, Path]:
+    """The underwater photos below `folder`, by the hash of their content."""
+    if not folder.exists():
+        raise SuveError(f"the styles folder {folder} does not exist")
+    every = find_images(folder)
+    paths = [path for path in every if not _is_cleaned(path.relative_to(folder))]
+    if len(paths) < len(every):
+        say(f"Left out {counted(len(every) - len(paths), 'cleaned reference photo')} in {folder}.")
+    if not paths:
+        raise SuveError(f"the styles folder {folder} holds no photos")
+    return dict(sorted(zip(pool.map(sha256_of, paths), paths, strict=True)))
+
+
+def _is_cleaned(path: Path) -> bool:
+    return any(part.lower() in CLEAN_FOLDERS for part in path.parent.parts)
+
+
+def load_styles(
+    photos: Mapping[str, Path], pool: Executor, say: Callable[[str], None]
+) -> list[Style]:
+    """One style for each distinct, readable photo."""
+    styles, unreadable = [], []
+    thumbnails = np.empty((len(photos), 16 * 16 * 3), np.float32)
+    for path, loaded in zip(photos.values(), pool.map(_load, photos, photos.values()), strict=True):
+        if loaded is None:
+            unreadable.append(path.name)
+            continue
+        style, thumbnail = loaded
+        seen = thumbnails[: len(styles)]
+        alike = seen[np.abs(seen.mean(axis=1) - thumbnail.mean()) < SAME_PHOTO]
+        if not (np.square(alike - thumbnail).mean(axis=1) < SAME_PHOTO**2).any():
+            thumbnails[len(styles)] = thumbnail
+            styles.append(style)
+    if unreadable:
+        say(f"Left out {counted(len(unreadable), 'unreadable photo')}: {some_of(unreadable)}.")
+    return styles
+
+
+def _load(sha256: str, path: Path) -> tuple[Style, np.ndarray] | None:
+    try:
+        photo = resize(read_image(path), PHOTO_SIZE)
+    except SuveError:
+        return None
+    style = Style.from_photo(photo, f"{path.name}:{sha256[:12]}")
+    return style, resize(photo, Size(16, 16)).ravel()
+
+
+def divide_styles(
+    styles: list[Style], sides: Collection[str], variants: int, test_share: float, seed: int
+) -> dict[str, list[Style]]:
+    """Each side's own pool."""
+    if len(styles) < variants * len(sides):
+        reason = f"for each of {' and '.join(sorted(sides, reverse=True))}"
+        raise SuveError(
+            f"the styles folder has {counted(len(styles), 'distinct, readable photo')}, but needs "
+            f"{variants * len(sides)}: {variants} {reason}. Add photos, or lower --variants."
+        )
+    shuffled = [styles[index] for index in np.random.default_rng(seed).permutation(len(styles))]
+    if len(styles) < 2 * variants:
+        return dict.fromkeys(sides, shuffled)
+    held = min(max(round(test_share * len(styles)), variants), len(styles) - variants)
+    return {"test": shuffled[:held], "train": shuffled[held:]}

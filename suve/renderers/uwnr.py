@@ -1,0 +1,72 @@
+"""The `uwnr` renderer: the published network, run once for each frame and style."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+import torch
+
+from suve.compute import Compute
+from suve.errors import SuveError
+from suve.images import Size
+from suve.nets.checkpoint import Checkpoint
+from suve.nets.uwnr import UWNR
+from suve.renderers.interface import VideoRenderer
+from suve.renderers.style import Style
+from suve.renderers.water_torch import to_levels
+
+NEAR_PERCENTILE = 1
+
+
+def near_depth(depths: Iterable[np.ndarray]) -> float:
+    """The depth that the network sees as white, for a whole video: one a frame would flicker."""
+    samples = [depth[::4, ::4].ravel() for depth in depths]
+    return float(np.percentile(np.concatenate(samples), NEAR_PERCENTILE))
+
+
+def nearness(depth: np.ndarray, near: float) -> np.ndarray:
+    """The network's depth channel."""
+    return np.minimum(np.float32(near) / depth, 1, dtype=np.float32)
+
+
+class UwnrRenderer:
+    def __init__(self, checkpoint: Checkpoint, compute: Compute) -> None:
+        self.device, self.compute = compute.device, compute
+        with torch.device("meta"):
+            network = UWNR(**checkpoint.config)
+        checkpoint.load_into(network.to_empty(device="cpu"))
+        network.fold()
+        self.network = network.to(self.device, compute.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # One batch at a time on a GPU bounds its memory; other threads decode and write meanwhile.
+        self.turn = nullcontext() if self.device == "cpu" else threading.Lock()
+
+    def prepare(
+        self, styles: Sequence[Style], size: Size, depth_samples: Iterable[np.ndarray]
+    ) -> VideoRenderer:
+        near = near_depth(depth_samples)
+        fields = torch.from_numpy(np.stack([style.light_field_at(size) for style in styles]))
+        fields = (fields.to(self.device) / 255).to(self.compute.dtype)
+        parameters = [{"near_depth": near / 1000}] * len(styles)
+        return VideoRenderer(partial(self._render, fields, near), parameters)
+
+    @torch.inference_mode()
+    def _render(
+        self, fields: torch.Tensor, near: float, rgb: np.ndarray, depth: np.ndarray
+    ) -> np.ndarray:
+        depth_channel = torch.from_numpy(nearness(depth, near))
+        with self.turn:
+            inputs = fields.new_empty((*depth.shape, 7))
+            inputs[..., :3] = torch.tensor(rgb, device=self.device) / 255
+            inputs[..., 3] = depth_channel.to(self.device)
+            variants, total = [], fields.new_zeros((), dtype=torch.float32)
+            for field in fields:
+                inputs[..., 4:] = field
+                output = self.network(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).float()
+                total += output.sum()
+                variants.append(to_levels(output))
+            result = torch.stack(variants)
+        if not total.isfinite():
+            raise SuveError(f"UWNR overflowed in {self.compute.precision}. Use --precision fp32.")
+        return result.cpu().numpy()

@@ -1,0 +1,102 @@
+"""Rendering by Eq. (1), pixel by pixel, through water that is fixed for the whole video."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numba import njit
+
+import gupdm_aug
+from suve.images import Size
+from suve.renderers.interface import VideoRenderer
+from suve.renderers.style import Style
+
+
+class Water(NamedTuple):
+    """Eq. (1) with J = light * (mixing @ clean), A = ambient and T = exp(-attenuation z).
+
+    `light` and `ambient` are coarse (h,w,3) maps that are stretched over the frame.
+    """
+
+    attenuation: np.ndarray
+    mixing: np.ndarray
+    light: np.ndarray
+    ambient: np.ndarray
+    parameters: Mapping[str, Any]
+
+
+class WaterRenderer:
+    def __init__(self, water_for: Callable[[Style], Water], device: str) -> None:
+        self.water_for = water_for
+        self.device = device
+
+    def prepare(
+        self, styles: Sequence[Style], size: Size, depth_samples: Iterable[np.ndarray]
+    ) -> VideoRenderer:
+        waters = [self.water_for(style) for style in styles]
+        parameters = [{"attenuation": w.attenuation, **w.parameters} for w in waters]
+        if self.device != "cpu":
+            from suve.renderers.water_torch import TensorWaters
+
+            return VideoRenderer(TensorWaters(waters, size, self.device), parameters)
+        return VideoRenderer(partial(_render, [_tables(w, size) for w in waters]), parameters)
+
+
+def _tables(water: Water, size: Size) -> tuple[np.ndarray, ...]:
+    """T for every millimetre, and the maps at full width. Their rows are mixed while rendering."""
+    metres = np.arange(2**16, dtype=np.float32)[:, None] / 1000
+    light, ambient = (
+        cv2.resize(grid.astype(np.float32), (size.width, len(grid))).reshape(len(grid), -1)
+        for grid in (water.light, 255 * water.ambient)
+    )
+    transmission = np.exp(-water.attenuation.astype(np.float32) * metres)
+    return transmission, water.mixing.astype(np.float32), light, ambient
+
+
+def _render(tables: list[tuple[np.ndarray, ...]], rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    result = np.empty((len(tables), *rgb.shape), np.uint8)
+    for variant, table in zip(result, tables, strict=True):
+        for out, frame, millimetres in zip(variant, rgb, depth, strict=True):
+            rows = len(frame)
+            _render_frame(frame.reshape(rows, -1), millimetres, *table, out.reshape(rows, -1))
+    return result
+
+
+_scatter = njit(gupdm_aug.scatter)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _render_frame(
+    rgb: np.ndarray,
+    depth: np.ndarray,
+    transmission: np.ndarray,
+    mixing: np.ndarray,
+    light: np.ndarray,
+    ambient: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Images are (H, 3W) here, so that each step over a row compiles to vector instructions."""
+    height, width = depth.shape
+    mixed, passed = np.empty(3 * width, np.float32), np.empty(3 * width, np.float32)
+    for row in range(height):
+        clean, millimetres = rgb[row], depth[row]
+        for x in range(width):
+            for channel in range(3):
+                passed[3 * x + channel] = transmission[millimetres[x], channel]
+        (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = mixing
+        for x in range(width):
+            r, g = np.float32(clean[3 * x]), np.float32(clean[3 * x + 1])
+            b = np.float32(clean[3 * x + 2])
+            mixed[3 * x] = rr * r + rg * g + rb * b
+            mixed[3 * x + 1] = gr * r + gg * g + gb * b
+            mixed[3 * x + 2] = br * r + bg * g + bb * b
+        place = max((row + 0.5) * len(light) / height - 0.5, 0)
+        upper, lower = int(place), min(int(place) + 1, len(light) - 1)
+        down = np.float32(place - upper)
+        for i in range(3 * width):
+            lit = light[upper, i] + down * (light[lower, i] - light[upper, i])
+            water = ambient[upper, i] + down * (ambient[lower, i] - ambient[upper, i])
+            scene = min(lit * mixed[i], np.float32(255))
+            out[row, i] = np.int32(_scatter(scene, passed[i], water) + np.float32(0.5))

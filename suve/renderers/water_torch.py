@@ -1,0 +1,52 @@
+"""The same water on tensors: for GPUs, and for training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import gupdm_aug
+from suve.images import Size
+from suve.renderers.water import Water
+
+
+def stretch(grids: Tensor, size: Sequence[int]) -> Tensor:
+    """Coarse maps (N,h,w,3) over a frame, as (N,H,W,3)."""
+    planes = functional.interpolate(grids.permute(0, 3, 1, 2), tuple(size), mode="bilinear")
+    return planes.permute(0, 2, 3, 1)
+
+
+def submerge(
+    clean: Tensor,
+    metres: Tensor | float,
+    attenuation: Tensor,
+    mixing: Tensor,
+    light: Tensor,
+    ambient: Tensor,
+) -> Tensor:
+    """Frames (N,H,W,3) in 0..1 through N waters. Either N may be 1."""
+    scene = (light * (clean @ mixing.mT[:, None])).clamp(max=1)
+    return gupdm_aug.scatter(scene, torch.exp(-attenuation[:, None, None] * metres), ambient)
+
+
+def to_levels(images: Tensor) -> Tensor:
+    return images.float().mul(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
+class TensorWaters:
+    def __init__(self, waters: Sequence[Water], size: Size, device: str) -> None:
+        self.device = device
+        self.waters = []
+        for water in waters:
+            attenuation, mixing, light, ambient = (
+                torch.tensor(part[None], dtype=torch.float32, device=device) for part in water[:4]
+            )
+            self.waters.append((attenuation, mixing, stretch(light, size), stretch(ambient, size)))
+
+    def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        clean = torch.tensor(rgb, device=self.device) / 255
+        metres = torch.from_numpy(depth / np.float32(1000)).to(self.device)[..., None]
+        variants = [to_levels(submerge(clean, metres, *water)) for water in self.waters]
+        return torch.stack(variants).cpu().numpy()

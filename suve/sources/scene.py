@@ -1,0 +1,157 @@
+"""What every layout comes down to: scenes of numbered frames that decode to RGB and metres."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from suve.errors import SuveError
+from suve.images import Size, decode_image, resize_nearest
+from suve.sources.blobs import Blob
+
+FARTHEST_METRES = 65.535  # what uint16 millimetres can hold
+
+
+class RGBD(NamedTuple):
+    rgb: np.ndarray
+    depth: np.ndarray
+
+
+class Content(NamedTuple):
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A frame that cannot be read keeps its place, so that the stride shifts no other."""
+
+    number: int
+    blobs: tuple[Blob, ...]
+    problem: str = ""
+
+    def read(self) -> list[Content]:
+        if self.problem:
+            raise SuveError(self.problem)
+        contents = []
+        for blob in self.blobs:
+            try:
+                contents.append(Content(blob.name, blob.read()))
+            except OSError as error:
+                raise SuveError(f"{blob.name} cannot be read: {error.strerror}") from None
+        return contents
+
+
+def hash_frame(number: int, contents: Iterable[Content]) -> bytes:
+    digest = hashlib.sha256(str(number).encode())
+    for content in contents:
+        digest.update(content.data)
+    return digest.digest()
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    room: str
+    layout: str
+    frames: tuple[Frame, ...]
+    decode: Callable[..., RGBD]
+    default_stride: int = 1
+    depth_scale: float | None = None
+
+    def load(self, contents: list[Content]) -> RGBD:
+        """The frame, with depth at the colour's size and 0 wherever it is no usable number."""
+        rgb, depth = self.decode(*contents)
+        name = contents[-1].name
+        if abs(rgb.shape[1] * depth.shape[0] / (rgb.shape[0] * depth.shape[1]) - 1) > 0.02:
+            raise SuveError(
+                f"{name} is {Size.of(depth)} but its colour frame is {Size.of(rgb)}, "
+                "so the two are not registered to each other"
+            )
+        depth = resize_nearest(depth, Size.of(rgb))
+        if not (depth.min() >= 0 and depth.max() <= FARTHEST_METRES):
+            depth = np.where((depth > 0) & (depth <= FARTHEST_METRES), depth, np.float32(0))
+        if not depth.any():
+            raise SuveError(f"{name} has no depth reading within {FARTHEST_METRES:.0f} m")
+        return RGBD(rgb, depth)
+
+    def stamp(self) -> str:
+        stamps = [(frame.number, [blob.stamp() for blob in frame.blobs]) for frame in self.frames]
+        return hashlib.sha256(repr(stamps).encode()).hexdigest()
+
+    def hash_inputs(self) -> str:
+        """The hash that building the scene records, without building it."""
+        digest = hashlib.sha256()
+        for frame in self.frames:
+            try:
+                digest.update(hash_frame(frame.number, frame.read()))
+            except SuveError:
+                continue
+        return digest.hexdigest()
+
+
+@dataclass
+class Source:
+    """The scenes under one path, what was left out on purpose, and what could not be used."""
+
+    scenes: list[Scene] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def note_unreadable(self, error: OSError) -> None:
+        self.failures[str(error.filename)] = str(error.strerror)
+
+
+def room_of(scene: str) -> str:
+    """NYU tells recordings of one room apart by a last letter: cafe_0001a, cafe_0001b."""
+    return re.sub(r"(?<=_\d{4})[a-z]$", "", scene)
+
+
+def pair_by_number(colour: Mapping[int, Blob], depth: Mapping[int, Blob]) -> tuple[Frame, ...]:
+    frames = []
+    for number in sorted({*colour, *depth}):
+        blobs = tuple(side[number] for side in (colour, depth) if number in side)
+        lacking = "depth" if number in colour else "colour"
+        problem = "" if len(blobs) == 2 else f"{blobs[0].name} has no {lacking} frame"
+        frames.append(Frame(number, blobs, problem))
+    return tuple(frames)
+
+
+def decode_colour(content: Content) -> np.ndarray:
+    # Depth maps carry no rotation, so applying the colour frame's would part the two.
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    return decode_image(content.data, content.name, flags)
+
+
+def decode_depth(content: Content) -> np.ndarray:
+    """One channel in the file's own type and unit."""
+    values = decode_image(content.data, content.name, cv2.IMREAD_UNCHANGED)
+    if values.ndim == 2:
+        return values
+    if (values[..., :3] != values[..., :1]).any():
+        raise SuveError(f"{content.name} is a colour picture, not a depth map")
+    return values[..., 0]
+
+
+def to_metres(values: np.ndarray, units_per_metre: float, name: str) -> np.ndarray:
+    """Float32 metres. Values that cannot be in this unit are refused."""
+    if values.dtype == np.uint8 and units_per_metre > 255:
+        raise SuveError(
+            f"{name} has 8 bits, which at {units_per_metre:g} units a metre cannot reach 1 m. "
+            "Use the 16-bit originals, or the right --depth-scale."
+        )
+    metres = np.divide(values, units_per_metre, dtype=np.float32)
+    if values.dtype == np.uint16 and values.max() == 65535:
+        metres[values == 65535] = 0
+    sample = metres[::8, ::8]
+    sample = sample[(sample > 0) & np.isfinite(sample)]
+    if sample.size and not 0.05 <= (median := np.median(sample)) <= 50:
+        raise SuveError(
+            f"{name} would lie {median:.3g} m away at {units_per_metre:g} units a metre. "
+            "Check its unit, and --depth-scale."
+        )
+    return metres
