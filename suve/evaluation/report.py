@@ -89,7 +89,7 @@ class Report:
         photos = sum(result.frames == 1 for result in self.results)
         kinds = {"video": len(self.results) - photos, "photo": photos}
         what = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
-        size = f"{self.protocol.size} (height x width)" if self.protocol.size else "their own size"
+        size = f"{self.protocol.size} (height x width)" if self.protocol.size else "native size"
         rate = f", at most {self.protocol.fps:g} frames a second" if self.protocol.fps else ""
         method = [f"Method: {self.method}"] if self.method else []
         return [f"Overall: the mean of {what}, scored at {size}{rate}", *method]

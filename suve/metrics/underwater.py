@@ -82,7 +82,10 @@ def _lightness_contrast(lightness: np.ndarray) -> float:
 
 @njit(nogil=True, cache=True)
 def _opponent_histograms(rgb: np.ndarray) -> np.ndarray:
-    """How often R - G and R + G - 2B take each value from -510 to 510."""
+    """How often R - G and R + G - 2B take each value from -510 to 510.
+
+    Unsigned indices spare Numba's check for negative ones.
+    """
     counts = np.zeros((2, 1021), np.int64)
     for pixel in range(len(rgb) // 3):
         red, green = np.int64(rgb[3 * pixel]), np.int64(rgb[3 * pixel + 1])
@@ -122,8 +125,8 @@ def _block_extremes(framed: np.ndarray, block: int) -> np.ndarray:
                     start = 3 * block * column + channel
                     low, high = least[kind, start], most[kind, start]
                     for step in range(1, block):
-                        x = np.uint64(start + 3 * step)
-                        low, high = min(low, least[kind, x]), max(high, most[kind, x])
+                        at = np.uint64(start + 3 * step)
+                        low, high = min(low, least[kind, at]), max(high, most[kind, at])
                     extremes[kind, 0, channel, row, column] = low
                     extremes[kind, 1, channel, row, column] = high
     return extremes
