@@ -64,11 +64,22 @@ def vary_transmission(
 
     `rng` is a NumPy or torch generator, or a seed. For `clip`, see `estimate`.
     """
-    require_ranges(lambda_range, gamma_range)
     picture = Picture(image, clip)
+    factors = draw(rng, lambda_range, gamma_range, picture.items)
+    return _vary(picture, transmission, atmosphere, *factors)
+
+
+def draw(
+    rng: Any,
+    lambda_range: Range = LAMBDA_RANGE,
+    gamma_range: Range = GAMMA_RANGE,
+    items: tuple[int, ...] = (),
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lambda and gamma for `vary`, each of shape (*items, 3)."""
+    require_ranges(lambda_range, gamma_range)
     low, high = np.transpose([lambda_range, gamma_range])[..., None]
-    draws = low + (high - low) * _uniform(rng, (*picture.items, 2, 3))
-    return _vary(picture, transmission, atmosphere, draws[..., 0, :], draws[..., 1, :])
+    factors = low + (high - low) * _uniform(rng, (*items, 2, 3))
+    return factors[..., 0, :], factors[..., 1, :]
 
 
 def vary(

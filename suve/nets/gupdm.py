@@ -51,7 +51,7 @@ class DynamicConv(nn.Module):
         self.biases = nn.Parameter(torch.zeros(KERNELS, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        shares = (self.attention(x.mean((2, 3))) / TEMPERATURE).softmax(1)
+        shares = (self.attention(_global_mean(x)) / TEMPERATURE).softmax(1)
         kernels = (shares @ self.kernels).view(len(x), -1, 3, 3, x.shape[1]).permute(0, 1, 4, 2, 3)
         each = zip(x.split(1), kernels, shares @ self.biases, strict=True)
         return torch.cat([functional.conv2d(*operands, padding=1) for operands in each]).relu_()
@@ -70,7 +70,7 @@ class DynamicStructure(nn.Sequential):
         )
 
     def forward(self, picture: Tensor) -> Tensor:
-        return super().forward(_centred(picture)).mean((2, 3))
+        return _global_mean(super().forward(_centred(picture)))
 
 
 class HRB(nn.Module):
@@ -109,15 +109,14 @@ class MFE(nn.Module):
             self.seconds.get_parameter("0.weight").copy_(same - same.roll(width // 2, 0))
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = self.gate(functional.adaptive_max_pool2d(x, 1).flatten(1)) + self.gate(
-            x.mean((2, 3))
-        )
+        peak = functional.adaptive_max_pool2d(x, 1).flatten(1)
+        logits = self.gate(peak) + self.gate(_global_mean(x))
         weights = (2 * logits.sigmoid())[..., None, None].chunk(3, 1)
-        total = None
-        for first, second, weight in zip(self.firsts, self.seconds, weights, strict=True):
-            branch = second(first(x).relu_())
-            total = branch * weight if total is None else total.addcmul_(branch, weight)
-        return total
+        small, medium, large = (
+            second(first(x).relu_())
+            for first, second in zip(self.firsts, self.seconds, strict=True)
+        )
+        return (small * weights[0]).addcmul_(medium, weights[1]).addcmul_(large, weights[2])
 
 
 class TC(nn.Module):
@@ -219,6 +218,13 @@ class GUPDM(nn.Module):
         if self.tds is not None:
             tds_code = self.tds(transmission if tds_transmission is None else tds_transmission)
         return self.pms(image, transmission, ads_code, tds_code)
+
+
+def _global_mean(x: Tensor) -> Tensor:
+    if x.is_cpu and x.dtype == torch.bfloat16:
+        # Here `mean` first copies everything to float32, and takes ten times as long.
+        return functional.avg_pool2d(x, x.shape[2:]).flatten(1)
+    return x.mean((2, 3))
 
 
 def _channels_last(picture: Tensor) -> Tensor:
