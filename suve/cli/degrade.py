@@ -1,0 +1,62 @@
+"""`suve degrade`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from suve.cli.common import EXISTING, FOLDER, say
+from suve.errors import SuveError, counted
+
+if TYPE_CHECKING:
+    from suve.media import Images
+
+# Each variant of a video has an encoder open at the same time.
+VARIANTS = click.IntRange(0, 16)
+
+
+@click.command("degrade")
+@click.argument("source", metavar="INPUT", type=EXISTING)
+@click.option("--out", required=True, type=FOLDER, help="The folder to write to.")
+@click.option("--atmospheres", type=VARIANTS, help="Variants with another light.  [default: 3]")
+@click.option("--transmissions", type=VARIANTS, help="Variants with other water too.  [default: 3]")
+@click.option(
+    "--lambda",
+    "lambda_range",
+    type=(float, float),
+    metavar="LOW HIGH",
+    help="The range of the factors on A.  [default: 0.3 0.6]",
+)
+@click.option(
+    "--gamma",
+    "gamma_range",
+    type=(float, float),
+    metavar="LOW HIGH",
+    help="The range of the factors on T.  [default: 0.5 1.1]",
+)
+@click.option("--seed", type=click.IntRange(min=0), help="Of the draws.  [default: 0]")
+@click.option(
+    "--images",
+    type=click.Choice(["auto", "frames", "photos"]),
+    default="auto",
+    show_default=True,
+    help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace earlier results. Inputs never are.")
+def degrade_command(
+    source: Path, out: Path, images: "Images", overwrite: bool, **options: Any
+) -> None:
+    """Write GUPDM's re-degraded variants of a photo, a video or a folder."""
+    from suve.degrade import DegradeSettings, plan_jobs, run_jobs
+    from suve.media import describe, find_clips
+
+    settings = DegradeSettings(**{key: val for key, val in options.items() if val is not None})
+    clips = find_clips(source, images)
+    jobs = plan_jobs(clips, source, out, settings, overwrite)
+    say(f"Writing {counted(len(settings.variants), 'variant')} of {describe(clips)}")
+    failures = run_jobs(jobs, settings.seed)
+    if done := len(jobs) - len(failures):
+        click.echo(out)
+    if failures:
+        summary = [f"The variants of the other {counted(done, 'input')} are in {out}."]
+        raise SuveError("\n".join(failures + summary if done else failures))
