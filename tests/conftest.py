@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from factories import write_bts
 from suve.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -43,3 +44,15 @@ def suve():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def dataset(suve, tmp_path_factory):
+    """A built and split dataset: 5 videos of 6 frames at 32x48. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("dataset")
+    names = ["cafe_0001a", "cafe_0001b", "office_0002", "study_0003", "kitchen_0004"]
+    for name in names:
+        write_bts(folder / "source", name, frames=6)
+    suve("build", "--nyu", folder / "source", "--out", folder / "data", "--size", "32x48")
+    suve("split", folder / "data")
+    return folder / "data"

@@ -17,6 +17,7 @@ COMMANDS = {
     "info": "suve.cli.dataset",
     "verify": "suve.cli.dataset",
     "preview": "suve.cli.dataset",
+    "train": "suve.cli.train",
     "degrade": "suve.cli.degrade",
     "enhance": "suve.cli.enhance",
     "eval": "suve.cli.eval",

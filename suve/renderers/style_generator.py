@@ -46,6 +46,8 @@ def generate_style(random: np.random.Generator) -> Style:
     spread = np.clip(random.standard_normal(len(kind["factors"])), -2, 2)
     drawn = kind["mean"] + spread @ np.array(kind["factors"])
     mean_colour = np.clip(drawn[:3], 0.01, 0.9).astype(np.float32)
+    # The Gaussians' tails reach pink and violet, which water does not.
+    mean_colour[0] = min(mean_colour[0], 0.97 * mean_colour[1])
     shading = np.exp(_waves() @ drawn[3:].reshape(-1, 3)).reshape(FIELD_SIDE, FIELD_SIDE, 3)
     photo = mean_colour * shading / shading.mean((0, 1))
     field = light_field(np.minimum(255 * photo[:, :: random.choice([-1, 1])], 255))

@@ -1,0 +1,54 @@
+"""`suve train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from suve.cli.common import DEFAULT_DATASET, FOLDER, device_option, precision_option, say
+
+
+@click.command("train")
+@click.argument("network", type=click.Choice(["uvenet", "gupdm", "uwnr", "lite"]))
+@click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_DATASET,
+    show_default=True,
+    help="A dataset (uvenet, gupdm) or folders of photo pairs (gupdm, uwnr, lite).",
+)
+@click.option(
+    "--out", type=FOLDER, metavar="RUN", help="The run's folder.  [default: runs/NETWORK]"
+)
+@click.option(
+    "--config", help="A YAML file, or a bundled one: uvenet-small, gupdm-small, uwnr-cpu."
+)
+@click.option("--steps", type=int)
+@click.option("--batch-size", type=int, help="Of one step, over all processes.")
+@click.option("--size", type=int, help="The side of the training images.")
+@click.option("--learning-rate", type=float)
+@click.option("--accumulate", type=int, help="Take each batch in this many pieces, to save memory.")
+@click.option("--workers", type=int, help="Processes that load data.")
+@click.option("--seed", type=int)
+@device_option
+@precision_option
+def train_command(
+    network: str, data: Path, out: Path | None, config: str | None, device: str, **flags: Any
+) -> None:
+    """Train a network. Run it again to resume.
+
+    Flags override --config, which overrides the network's bundled settings.
+    """
+    from suve.training.start import train
+
+    out = out or Path("runs", network)
+    if result := train(network, data, out, config, flags, device, say):
+        if result.best_psnr is None:
+            raise click.ClickException(f"{out} is past that step already. Give more --steps.")
+        click.echo(f"input:  {result.input_psnr:.2f} dB on the validation data")
+        click.echo(
+            f"latest: {result.psnr:.2f} dB at step {result.step}, {out / 'latest.safetensors'}"
+        )
+        click.echo(
+            f"best:   {result.best_psnr:.2f} dB at step {result.best_step}, {out / 'best.safetensors'}"
+        )

@@ -1,0 +1,30 @@
+"""Flips, quarter turns and crops that treat every image of an example alike."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+TURNS = 8
+
+
+def turned(images: np.ndarray, turn: int) -> np.ndarray:
+    """One of the eight flips and quarter turns of (...,H,W,C); 0 is none. From 4, H and W swap."""
+    images = images[..., :: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1, :]
+    return images.swapaxes(-3, -2) if turn & 4 else images
+
+
+def random_crop(
+    images: Mapping[str, np.ndarray], side: int, random: np.random.Generator
+) -> dict[str, np.ndarray]:
+    height, width = next(iter(images.values())).shape[:2]
+    top, left = random.integers(height - side + 1), random.integers(width - side + 1)
+    return {key: image[top : top + side, left : left + side] for key, image in images.items()}
+
+
+def as_tensors(images: Mapping[str, np.ndarray], turn: int = 0) -> dict[str, torch.Tensor]:
+    """Arrays (...,H,W,C) as tensors (...,C,H,W) of the same type."""
+    return {
+        key: torch.from_numpy(np.moveaxis(turned(image, turn), -1, -3).copy())
+        for key, image in images.items()
+    }

@@ -1,0 +1,114 @@
+"""Training `lite` to turn a cleaned photo back into the underwater one, at one constant depth."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import default_collate
+
+from suve.compute import Compute
+from suve.errors import SuveError
+from suve.images import Size, read_image, resize, resize_nearest
+from suve.nets.lite import HEADS, TRAINING_DEPTH, LiteConfig, run_members, water_terms
+from suve.renderers.lite import describe_style
+from suve.renderers.style import PHOTO_SIZE, Style
+from suve.renderers.water_torch import stretch, submerge
+from suve.settings import NonNegative
+from suve.training.photo_pairs import PhotoPair, find_photo_pairs
+from suve.training.task import Attempt, Batch, Phase, Task, TrainingSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(TrainingSettings):
+    network: LiteConfig
+    weight_decay: NonNegative
+    exposure_jitter: NonNegative
+
+
+def _load(pair: PhotoPair, size: Size) -> tuple[Style, np.ndarray, np.ndarray]:
+    """Each pixel is rendered alone, so a grid of pixels, not averaged, stands for the photo."""
+    photo, clean = (resize(read_image(path), PHOTO_SIZE) for path in pair[:2])
+    return Style.from_photo(photo), resize_nearest(clean, size), resize_nearest(photo, size)
+
+
+def _example(style: Style, clean: np.ndarray, photo: np.ndarray, exposure: float = 1) -> Batch:
+    """The light-field map ignores exposure, so only the mean colour follows it."""
+    exposed = Style(style.name, style.light_field, style.mean_colour * exposure)
+    arrays = describe_style(exposed) | {
+        "clean": clean,
+        "underwater": photo * np.float32(exposure / 255),
+    }
+    return {key: torch.from_numpy(value) for key, value in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Photos:
+    loaded: list[tuple[Style, np.ndarray, np.ndarray]]
+    exposure_jitter: float
+
+    def __len__(self) -> int:
+        return len(self.loaded)
+
+    def draw(self, index: int, random: np.random.Generator) -> Batch:
+        return _example(*self.loaded[index], random.lognormal(0, self.exposure_jitter))
+
+
+def _initial_weights(config: LiteConfig) -> nn.ParameterDict:
+    """With its heads at zero, the network starts as plain physical water."""
+    weights = nn.ParameterDict()
+    shapes = config.shapes()
+    for name, shape in shapes.items():
+        bound = 0 if name.startswith(HEADS) else shapes[name.replace("bias", "weight")][1] ** -0.5
+        weights[name] = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+    return weights
+
+
+class Training(Task):
+    def __init__(
+        self, settings: Settings, data: Path, compute: Compute, say: Callable[[str], None]
+    ) -> None:
+        super().__init__(settings, compute)
+        if settings.batch_size % (settings.network.members * settings.accumulate):
+            raise SuveError("batch_size must divide by network.members, which share each batch")
+        self.pairs = find_photo_pairs(data, say)
+        grid = Size(settings.size, settings.size)
+        self.examples = Photos([_load(p, grid) for p in self.pairs.train], settings.exposure_jitter)
+        self.data_fingerprint = self.pairs.fingerprint
+        self.config = asdict(settings.network)
+        self.network = _initial_weights(settings.network).to(compute.device)
+        self.weights = dict(self.network.named_parameters())
+        optimiser = torch.optim.AdamW(
+            self.weights.values(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.phases = [Phase("lite", self.network, optimiser, (self._loss,))]
+
+    def _render(self, batch: Batch, overall: Tensor, local: Tensor) -> Tensor:
+        attenuation, mixing, light, ambient = water_terms(
+            torch, overall.float(), local.float(), batch["mean_colour"], batch["log_shading"]
+        )
+        maps = stretch(torch.cat([light, ambient], dim=-1), batch["clean"].shape[1:3])
+        return submerge(batch["clean"], TRAINING_DEPTH, attenuation, mixing, *maps.chunk(2, dim=-1))
+
+    def _loss(self, batch: Batch) -> Tensor:
+        """The mean log error, which is PSNR upside down. Each member gets its own examples."""
+        shares = (
+            batch[key].unflatten(0, (self.config["members"], -1)) for key in ("overall", "local")
+        )
+        outputs = (output.flatten(0, 1) for output in run_members(torch, self.weights, *shares))
+        error = (self._render(batch, *outputs) - batch["underwater"]).square().mean((1, 2, 3))
+        return (error + 1e-3).log().mean()
+
+    def attempts(self) -> Iterator[Attempt]:
+        for pair in self.pairs.validation:
+            batch = self.to_device(default_collate([_example(*_load(pair, PHOTO_SIZE))]))
+            outputs = run_members(torch, self.weights, batch["overall"][None], batch["local"][None])
+            render = self._render(batch, *(output.mean(0) for output in outputs))
+            yield Attempt(
+                *(x.movedim(-1, 1) for x in (batch["clean"], render, batch["underwater"]))
+            )

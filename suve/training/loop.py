@@ -1,0 +1,140 @@
+"""The training loop that every network shares."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from suve.errors import SuveError
+from suve.files import locked
+from suve.nets.checkpoint import Checkpoint
+from suve.training.batches import batches
+from suve.training.meter import Meter
+from suve.training.ranks import Ranks
+from suve.training.run import RunFolder
+from suve.training.stepper import NotFinite, Stepper
+from suve.training.task import Task, TrainingSettings
+from suve.training.validation import validate
+
+LOG_EVERY = 10
+SECONDS_BETWEEN_SAVES = 120
+SECONDS_BETWEEN_PLOTS = 20
+
+
+@dataclass
+class Progress:
+    """What a checkpoint remembers besides weights, optimisers and settings."""
+
+    step: int = 0
+    psnr: float | None = None
+    input_psnr: float | None = None
+    best_psnr: float | None = None
+    best_step: int = 0
+
+
+class Trainer:
+    def __init__(
+        self, name: str, task: Task, settings: TrainingSettings, folder: Path, ranks: Ranks
+    ) -> None:
+        self.name, self.task, self.settings, self.ranks = name, task, settings, ranks
+        self.run = RunFolder(folder, name, settings)
+        self.stepper = Stepper(task, settings, ranks)
+        self.progress = Progress()
+        self.saved_at, self.plotted_at = time.monotonic(), -math.inf
+
+    def train(self, say: Callable[[str], None]) -> Progress:
+        """Start, or go on from the folder's latest checkpoint."""
+        with ExitStack() as stack:
+            self.ranks.by_leader(lambda: stack.enter_context(locked(self.run.folder)))
+            if earlier := self.ranks.by_leader(
+                partial(self.run.open, self.task.data_fingerprint, say)
+            ):
+                earlier.load_into(self.task.network)
+                self.stepper.restore(earlier.state)
+                self.progress = Progress(**{key: earlier.run[key] for key in vars(self.progress)})
+                say(f"{self.run.folder} is at step {self.progress.step:,}; going on from there.")
+            try:
+                self._loop(range(self.progress.step + 1, self.settings.steps + 1), say)
+            except NotFinite as error:
+                kept = f" {self.run.latest} is the last good checkpoint." * self.run.latest.exists()
+                raise SuveError(
+                    f"stopped after step {self.progress.step:,}: {error}.{kept} "
+                    "Try a lower learning_rate, or --precision fp32."
+                ) from None
+        return self.progress
+
+    def _loop(self, steps: range, say: Callable[[str], None]) -> None:
+        meter = Meter()
+        data = batches(self.task.examples, self.settings, self.ranks, steps, self.ranks.device)
+        label = f"Training {self.name} ({self.ranks.device}, {self.task.compute.precision})"
+        with tqdm(
+            desc=label,
+            total=self.settings.steps,
+            initial=self.progress.step,
+            unit="step",
+            smoothing=0.05,
+            mininterval=1,
+            disable=not self.ranks.leads,
+        ) as bar:
+            for step in steps:
+                asked = time.perf_counter()
+                pieces = next(data)
+                got = time.perf_counter()
+                losses = self.stepper.step(step, pieces)
+                meter.add(losses, got - asked, seconds := time.perf_counter() - asked)
+                self.progress.step = step
+                bar.update()
+
+                if step == steps.start + 1:  # the first step also warms up
+                    self._warn_if_slow(seconds * len(steps), say)
+                validating = step % self.settings.validate_every == 0 or step == steps[-1]
+                if self.ranks.leads and (validating or step % LOG_EVERY == 0):
+                    rate = self.settings.learning_rate * self.settings.rate_factor(step)
+                    self.run.record({"step": step, "learning_rate": rate, **meter.summary()})
+                    bar.set_postfix_str(meter.describe(self.progress.psnr), refresh=False)
+                    meter = Meter()
+                if validating:
+                    self.ranks.by_leader(self._validate)
+                elif self.ranks.leads and time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
+                    self._save_latest()
+
+    def _warn_if_slow(self, seconds: float, say: Callable[[str], None]) -> None:
+        if seconds > 86400:
+            smaller = self.task.smaller_config
+            advice = f"--config {smaller}, which is made for a CPU" if smaller else "fewer --steps"
+            say(f"At this pace the run takes {seconds / 86400:.1f} days here. Consider {advice}.")
+
+    def _validate(self) -> None:
+        scores, samples = validate(self.task)
+        progress = self.progress
+        progress.psnr, progress.input_psnr = scores["output"], scores["input"]
+        self.run.record({"step": progress.step, "psnr": scores})
+        if progress.best_psnr is None or progress.psnr > progress.best_psnr:
+            if not self.run.latest.exists():
+                self._save_latest()  # a folder with only a best checkpoint could not resume
+            progress.best_psnr, progress.best_step = progress.psnr, progress.step
+            self.run.save(self.run.best, self._checkpoint({}))
+        last = progress.step == self.settings.steps
+        if last or time.monotonic() - self.plotted_at > SECONDS_BETWEEN_PLOTS:
+            self.run.draw(samples)
+            self.plotted_at = time.monotonic()
+        self._save_latest()
+
+    def _save_latest(self) -> None:
+        self.run.save(self.run.latest, self._checkpoint(self.stepper.state()))
+        self.saved_at = time.monotonic()
+
+    def _checkpoint(self, state: dict[str, np.ndarray]) -> Checkpoint:
+        weights = {
+            key: value.cpu().numpy() for key, value in self.task.network.state_dict().items()
+        }
+        if not all(np.isfinite(value).all() for value in weights.values()):
+            raise NotFinite("the weights were not finite")
+        run = {**vars(self.progress), "data": self.task.data_fingerprint}
+        return Checkpoint(self.name, weights, self.task.config, run, state)

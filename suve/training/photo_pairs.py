@@ -1,0 +1,97 @@
+"""Folders of real underwater photos and their cleaned references, as the public sets ship them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from suve.compute import frame_pool, usable_cores
+from suve.dataset.format import digest
+from suve.errors import SuveError, counted, some_of
+from suve.files import sha256_of
+from suve.images import find_images, read_image
+
+# (underwater, clean): ours, UIEB, LSUI, EUVP, UFO-120.
+FOLDER_NAMES = (
+    ("raw", "reference"),
+    ("raw-890", "reference-890"),
+    ("input", "gt"),
+    ("traina", "trainb"),
+    ("lrd", "hr"),
+)
+VALIDATION_FOLDERS = ("val", "valid", "validation")
+MOST_HELD_OUT = 64
+
+
+class PhotoPair(NamedTuple):
+    underwater: Path
+    clean: Path
+    depth: Path | None
+
+
+class PhotoPairs(NamedTuple):
+    train: list[PhotoPair]
+    validation: list[PhotoPair]
+    fingerprint: str
+
+
+def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
+    """Pairs under val/ validate; without any, a tenth is held out. Test folders are never read."""
+    if not root.is_dir():
+        raise SuveError(f"the data {root} is not a folder. Give --data a folder of photo pairs.")
+    folders: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for path in find_images(root):
+        folders[path.parent.parent][path.parent.name.lower()].append(path)
+    train, validation = [], []
+    for parent, images in folders.items():
+        parts = [part.lower() for part in parent.parts[len(root.parts) :]]
+        if not any(part.startswith("test") or part == "unpaired" for part in parts):
+            (validation if {*parts} & {*VALIDATION_FOLDERS} else train).extend(_pairs_in(images))
+    if len(train) < (1 if validation else 2):
+        layouts = ", ".join(f"{raw}/ and {clean}/" for raw, clean in FOLDER_NAMES)
+        raise SuveError(
+            f"{root} has {counted(len(train), 'pair')} of photos to train on, which is too few. "
+            f"Pairs are files of one stem in {layouts} (in upper or lower case)."
+        )
+    with frame_pool(usable_cores()) as pool:
+        hashes = dict(zip(train + validation, pool.map(_check, train + validation), strict=True))
+    if not validation:
+        held = min(max(len(train) // 10, 1), MOST_HELD_OUT)
+        validation = sorted(train, key=hashes.__getitem__)[:held]
+    unseen = {hashes[pair][0] for pair in validation}
+    train = [pair for pair in train if hashes[pair][0] not in unseen]
+    if not train:
+        raise SuveError(f"every training photo in {root} is also a validation photo")
+    say(f"Training on {counted(len(train), 'pair')}; validating on {len(validation)}.")
+    return PhotoPairs(
+        train, validation, digest([[hashes[p] for p in s] for s in (train, validation)])
+    )
+
+
+def _check(pair: PhotoPair) -> list[str]:
+    """The pair's hashes. A broken photo stops the run now instead of hours in."""
+    paths = [path for path in pair if path]
+    for path in paths:
+        read_image(path)
+    return [sha256_of(path) for path in paths]
+
+
+def _pairs_in(images: dict[str, list[Path]]) -> list[PhotoPair]:
+    for raw, clean in FOLDER_NAMES:
+        if raw in images and clean in images:
+            sides = [_by_stem(images[name]) for name in (raw, clean, "depth") if name in images]
+            for side in sides[1:]:
+                if lonely := sorted(side.keys() ^ sides[0].keys()):
+                    first, second = (next(iter(s.values())).parent for s in (sides[0], side))
+                    raise SuveError(f"only one of {first} and {second} has {some_of(lonely)}")
+            depths = sides[2] if len(sides) > 2 else {}
+            return [PhotoPair(p, sides[1][stem], depths.get(stem)) for stem, p in sides[0].items()]
+    return []
+
+
+def _by_stem(paths: list[Path]) -> dict[str, Path]:
+    stems: dict[str, Path] = {}
+    for path in paths:
+        if stems.setdefault(path.stem, path) != path:
+            raise SuveError(f"{stems[path.stem]} and {path.name} have one stem. Remove one.")
+    return stems

@@ -1,0 +1,105 @@
+"""A run's folder: its settings, log, plots and checkpoints."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import yaml
+
+from suve.dataset.format import differences
+from suve.errors import SuveError
+from suve.files import atomic_path, remove_partials, write_atomically
+from suve.images import write_image
+from suve.nets.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from suve.sheets import contact_sheet, fit_width, labelled
+from suve.training.task import TrainingSettings
+
+# A run may go on after these change: they do not alter what it is training.
+FREE_SETTINGS = ("steps", "validate_every", "accumulate", "precision", "workers", "vgg_weights")
+
+
+class RunFolder:
+    def __init__(self, folder: Path, network: str, settings: TrainingSettings) -> None:
+        self.folder, self.network = folder, network
+        self.latest, self.best = folder / "latest.safetensors", folder / "best.safetensors"
+        self.log = folder / "metrics.jsonl"
+        self.settings = json.loads(
+            msgspec.json.encode(settings, enc_hook=lambda p: str(p.absolute()))
+        )
+
+    def open(self, data: str, say: Callable[[str], None]) -> Checkpoint | None:
+        """The checkpoint to go on from, if the folder has one of this very run."""
+        earlier = read_checkpoint(self.latest, [self.network]) if self.latest.exists() else None
+        if earlier:
+            self._require_same_run(earlier.run, data, say)
+        elif self.best.exists():
+            raise SuveError(
+                f"{self.best} has no {self.latest.name} to go on from. Use another --out."
+            )
+        remove_partials(self.folder)
+        step = earlier.run["step"] if earlier else 0
+        lines = [f"{json.dumps(entry)}\n" for entry in self._entries() if entry["step"] <= step]
+        write_atomically(self.log, "".join(lines).encode())
+        text = yaml.safe_dump(self.settings, sort_keys=False, allow_unicode=True)
+        write_atomically(self.folder / "settings.yaml", text.encode())
+        return earlier
+
+    def _require_same_run(
+        self, run: Mapping[str, Any], data: str, say: Callable[[str], None]
+    ) -> None:
+        old, new = (_binding(settings) for settings in (run["settings"], self.settings))
+        if changes := differences(old, new) or ("the data" if run["data"] != data else ""):
+            raise SuveError(
+                f"{self.folder} holds a run that differs in {changes}. Use another --out."
+            )
+        if run["step"] < self.settings["steps"] != run["settings"]["steps"]:
+            say(f"The learning rate now follows the schedule for {self.settings['steps']:,} steps.")
+
+    def _entries(self) -> list[dict[str, Any]]:
+        lines = self.log.read_text().splitlines(keepends=True) if self.log.exists() else []
+        # A killed run may leave half a line.
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def record(self, entry: Mapping[str, Any]) -> None:
+        with self.log.open("a") as log:
+            log.write(f"{json.dumps(entry)}\n")
+
+    def save(self, path: Path, checkpoint: Checkpoint) -> None:
+        # Checkpoints get shared, so they name no path of this machine.
+        settings = {key: value for key, value in self.settings.items() if key != "vgg_weights"}
+        write_checkpoint(path, replace(checkpoint, run={**checkpoint.run, "settings": settings}))
+
+    def draw(self, samples: Sequence[Sequence[np.ndarray]]) -> None:
+        """Write samples.png from rows of (input, output, target), and curves.png from the log."""
+        from matplotlib.figure import Figure
+
+        names = ("input", "output", "target")
+        rows = [
+            [labelled(fit_width(image, 256), name) for image, name in zip(row, names, strict=True)]
+            for row in samples
+        ]
+        write_image(self.folder / "samples.png", contact_sheet(rows))
+
+        entries = self._entries()
+        figure = Figure(figsize=(10, 3.6), layout="constrained")
+        for axes, key in zip(figure.subplots(1, 2), ("loss", "psnr"), strict=True):
+            for name in dict.fromkeys(name for entry in entries for name in entry.get(key, ())):
+                points = [(e["step"], e[key][name]) for e in entries if name in e.get(key, ())]
+                axes.plot(*zip(*points, strict=True), ".-", markersize=3, label=name)
+            axes.set(
+                xlabel="step", title="training loss" if key == "loss" else "validation PSNR, dB"
+            )
+            axes.grid(alpha=0.3)
+            axes.legend()
+        with atomic_path(self.folder / "curves.png") as partial:
+            figure.savefig(partial, format="png", dpi=100)
+
+
+def _binding(settings: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {key: value for key, value in settings.items() if key not in FREE_SETTINGS}
+    network = flat.pop("network", {})
+    return flat | {f"network.{key}": value for key, value in network.items()}

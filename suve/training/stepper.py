@@ -1,0 +1,95 @@
+"""One training step: mixed precision, accumulation and DDP, for each phase that is due."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from suve.training.ranks import Ranks
+from suve.training.task import Batch, Phase, Task, TrainingSettings
+
+
+class NotFinite(ArithmeticError):
+    """Raised before the optimiser has acted on the loss."""
+
+
+class _Objective(nn.Module):
+    """Shows DDP only one phase's part, so that it waits for no other part's gradients."""
+
+    def __init__(self, part: nn.Module) -> None:
+        super().__init__()
+        self.part = part
+
+    def forward(self, loss: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+        return loss(batch)
+
+
+class Stepper:
+    def __init__(self, task: Task, settings: TrainingSettings, ranks: Ranks) -> None:
+        self.task, self.settings, self.ranks = task, settings, ranks
+        device_type = task.compute.device.split(":")[0]
+        self.scaler = torch.GradScaler(device_type, enabled=task.compute.precision == "fp16")
+        wrap = DistributedDataParallel if ranks.count > 1 else lambda module: module
+        self.objectives = {phase.name: wrap(_Objective(phase.part)) for phase in task.phases}
+
+    def step(self, number: int, pieces: Sequence[Batch]) -> dict[str, float]:
+        """Each due phase's loss. `pieces` together are this rank's share of the batch."""
+        pieces = [self.task.to_device(piece) for piece in pieces]
+        due = [phase for phase in self.task.phases if number % phase.every == 0]
+        return {phase.name: self._update(phase, number, pieces) for phase in due}
+
+    def _update(self, phase: Phase, number: int, pieces: Sequence[Batch]) -> float:
+        objective = self.objectives[phase.name]
+        if len(self.task.phases) > 1:
+            self.task.network.requires_grad_(False)
+            phase.part.requires_grad_(True)
+        terms = [(loss, piece) for piece in pieces for loss in phase.losses]
+        total = torch.zeros((), device=self.task.compute.device)
+        for index, term in enumerate(terms, 1):
+            with (
+                nullcontext()
+                if self.ranks.count == 1 or index == len(terms)
+                else objective.no_sync()
+            ):
+                with self.task.compute.autocast():
+                    loss = objective(*term).float() / len(pieces)
+                self.scaler.scale(loss).backward()
+            total += loss.detach()
+        if not math.isfinite(mean := self.ranks.mean(total)):
+            raise NotFinite(f"the loss was {mean}")
+        for group in phase.optimiser.param_groups:
+            group["lr"] = phase.optimiser.defaults["lr"] * self.settings.rate_factor(number)
+        self.scaler.step(phase.optimiser)
+        self.scaler.update()
+        phase.optimiser.zero_grad()
+        return mean
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The optimisers' and the loss scaler's memory, as flat arrays."""
+        state = {
+            f"{phase.name}/{index}/{key}": value.cpu().numpy()
+            for phase in self.task.phases
+            for index, entry in phase.optimiser.state_dict()["state"].items()
+            for key, value in entry.items()
+        }
+        return state | {f"scaler//{k}": np.array(v) for k, v in self.scaler.state_dict().items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        entries = [(*name.split("/"), value) for name, value in state.items()]
+        if scaler := {key: value.item() for owner, _, key, value in entries if owner == "scaler"}:
+            self.scaler.load_state_dict(scaler)
+        for phase in self.task.phases:
+            parameters = [p for group in phase.optimiser.param_groups for p in group["params"]]
+            memory: dict[int, dict[str, Tensor]] = {}
+            for owner, index, key, value in entries:
+                if owner == phase.name:
+                    tensor, parameter = torch.from_numpy(value), parameters[int(index)]
+                    # Fused optimisers walk raw memory, so moments need their parameter's layout.
+                    if tensor.shape == parameter.shape:
+                        tensor = torch.empty_like(parameter).copy_(tensor)
+                    memory.setdefault(int(index), {})[key] = tensor
+            phase.optimiser.load_state_dict(phase.optimiser.state_dict() | {"state": memory})

@@ -1,0 +1,99 @@
+"""What a network brings to the training loop."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from suve.compute import Compute, Precision
+from suve.settings import Count, Natural, Positive
+
+Batch = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    """The keys that every models/*.yaml has. docs/training.md says what they mean."""
+
+    steps: Count
+    batch_size: Count
+    size: Count
+    learning_rate: Positive
+    schedule: Literal["constant", "cosine", "linear_second_half"]
+    validate_every: Count
+    warmup_steps: Natural = 0
+    accumulate: Count = 1
+    seed: Natural = 0
+    precision: Precision = "auto"
+    workers: Natural | None = None
+
+    def rate_factor(self, step: int) -> float:
+        """The share of the full learning rate for `step`, which counts from 1."""
+        progress = (step - 1) / self.steps
+        floor = min(1e-7 / self.learning_rate, 1)
+        decay = {
+            "constant": 1.0,
+            "cosine": floor + (1 - floor) * (1 + math.cos(math.pi * progress)) / 2,
+            "linear_second_half": min(1.0, 2 - 2 * progress),
+        }[self.schedule]
+        return decay * min(1.0, step / max(self.warmup_steps, 1))
+
+
+class Examples(Protocol):
+    """Training data. It must pickle, and take every random choice from `random`."""
+
+    def __len__(self) -> int: ...
+
+    def draw(self, index: int, random: np.random.Generator) -> Batch: ...
+
+
+class Phase(NamedTuple):
+    """Every `every` steps, `optimiser` changes `part`, alone, to lower the sum of `losses`."""
+
+    name: str
+    part: nn.Module
+    optimiser: torch.optim.Optimizer
+    losses: tuple[Callable[[Batch], Tensor], ...]
+    every: int = 1
+
+
+class Attempt(NamedTuple):
+    """Validation images (N,3,H,W) in 0..1."""
+
+    input: Tensor
+    output: Tensor
+    target: Tensor
+
+
+class Task(ABC):
+    """Subclasses take (settings, data folder, compute, say) and set these attributes."""
+
+    network: nn.Module
+    config: Mapping[str, Any]
+    examples: Examples
+    phases: list[Phase]
+    data_fingerprint: str
+    smaller_config: str | None = None
+
+    def __init__(self, settings: TrainingSettings, compute: Compute) -> None:
+        self.compute = compute
+        torch.manual_seed(settings.seed)
+
+    @abstractmethod
+    def attempts(self) -> Iterable[Attempt]:
+        """The network's results on the validation data."""
+
+    def place(self, module: nn.Module) -> Any:
+        return module.to(self.compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def to_device(self, batch: Batch) -> Batch:
+        """Images travel as bytes, and become floats in 0..1 on the device."""
+        moved = {
+            key: value.to(self.compute.device, non_blocking=True) for key, value in batch.items()
+        }
+        return {key: v / 255 if v.dtype == torch.uint8 else v for key, v in moved.items()}

@@ -1,0 +1,32 @@
+"""Scoring a network in training on its validation data."""
+
+import statistics
+
+import numpy as np
+import torch
+
+from suve.metrics import psnr
+from suve.renderers.water_torch import to_levels
+from suve.training.stepper import NotFinite
+from suve.training.task import Task
+
+SAMPLES = 6
+
+
+@torch.no_grad()
+def validate(task: Task) -> tuple[dict[str, float], list[list[np.ndarray]]]:
+    """The mean PSNR of the outputs and of the untouched inputs, and a few rows to look at."""
+    inputs, outputs, rows = [], [], []
+    task.network.eval()
+    with task.compute.autocast():
+        for attempt in task.attempts():
+            if not attempt.output.isfinite().all():
+                raise NotFinite("the validation images were not finite")
+            images = [to_levels(part).permute(0, 2, 3, 1).cpu().numpy() for part in attempt]
+            for given, result, target in zip(*images, strict=True):
+                inputs.append(min(psnr(given, target), 100))
+                outputs.append(min(psnr(result, target), 100))
+                rows.append([given, result, target])
+    task.network.train()
+    scores = {"output": statistics.fmean(outputs), "input": statistics.fmean(inputs)}
+    return scores, rows[:: -(-len(rows) // SAMPLES)]
