@@ -8,12 +8,13 @@ from suve.errors import SuveError
 if TYPE_CHECKING:
     from suve import metrics
     from suve.api import fill_depth, render
+    from suve.dataset.clips import ClipDataset
 
 __version__ = "0.1.0"
-__all__ = ["SuveError", "fill_depth", "metrics", "render"]
+__all__ = ["ClipDataset", "SuveError", "fill_depth", "metrics", "render"]
 
 # Imported on first use, so that `suve --help` waits for neither NumPy nor torch.
-_HOMES = {"fill_depth": "suve.api", "render": "suve.api"}
+_HOMES = {"ClipDataset": "suve.dataset.clips", "fill_depth": "suve.api", "render": "suve.api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,81 @@
+"""Windows of underwater frames with their clean centre frame, as a PyTorch dataset."""
+
+import copy
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from suve.dataset.augment import TURNS, as_tensors
+from suve.dataset.format import open_file
+from suve.dataset.reader import Pair, find_split, read_pairs
+from suve.errors import SuveError
+from suve.images import Size, resize
+
+
+class ClipDataset(Dataset[dict[str, torch.Tensor]]):
+    """One item for each frame of each pair in train.h5 or test.h5.
+
+    An item is {"underwater": (frames,3,H,W), "clean": (3,H,W)}, as floats in 0..1. At a video's
+    ends its first or last frame is repeated. `size` is a side, (height, width), or None for the
+    stored size. `augment` flips and turns each item as a whole; by default it is on for train.h5
+    only. An item depends on its index, `seed` and `set_epoch`, never on the worker that loads it.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        frames: int = 5,
+        size: int | tuple[int, int] | None = 256,
+        *,
+        augment: bool | None = None,
+        seed: int = 0,
+    ) -> None:
+        if frames < 1 or frames % 2 == 0:
+            raise SuveError(f"frames must be odd, so that a window has a centre; not {frames}")
+        self.size = None if size is None else Size(*map(int, np.broadcast_to(size, 2)))
+        if self.size and min(self.size) < 1:
+            raise SuveError(f"size must be positive, not {size}")
+        file = find_split(Path(path), "train")
+        self._use(read_pairs(file))
+        with open_file(file) as split:
+            self.augment = split.attrs["split"] == "train" if augment is None else augment
+        self.frames, self.seed, self.epoch = frames, seed, 0
+
+    def _use(self, pairs: list[Pair]) -> None:
+        self.pairs = pairs
+        self._starts = np.cumsum([0] + [len(pair.clean) for pair in pairs])
+
+    def in_rooms(self, rooms: Collection[str]) -> "ClipDataset":
+        subset = copy.copy(self)
+        subset._use([pair for pair in self.pairs if pair.room in rooms])
+        return subset
+
+    def set_epoch(self, epoch: int) -> None:
+        """Call it before each epoch for new flips and turns."""
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
+        index = range(len(self))[index]
+        random = np.random.default_rng([self.seed, self.epoch, index]) if self.augment else None
+        return {key: levels / 255 for key, levels in self.draw(index, random).items()}
+
+    def draw(self, index: int, random: np.random.Generator | None) -> dict[str, torch.Tensor]:
+        """The item as uint8, flipped and turned by `random` if there is one."""
+        which = int(np.searchsorted(self._starts, index, side="right")) - 1
+        pair, centre = self.pairs[which], index - self._starts[which]
+        size = self.size or pair.clean.size
+        places = (centre - self.frames // 2 + np.arange(self.frames)).clip(0, len(pair.clean) - 1)
+        decoded = {place: resize(pair.underwater[place], size) for place in set(places)}
+        images = {
+            "underwater": np.stack([decoded[place] for place in places]),
+            "clean": resize(pair.clean[centre], size),
+        }
+        turns = TURNS if size.height == size.width else TURNS // 2  # a batch has one shape
+        return as_tensors(images, int(random.integers(turns)) if random else 0)
