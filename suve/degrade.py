@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from suve.media import Clip, FrameFolder, plan_outputs
 from suve.sheets import contact_sheet, fit_width, labelled
 
 TILE_WIDTH = 288
+STRIP_VALUES = 400_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,13 @@ class Variant(NamedTuple):
     gamma: np.ndarray
 
     def of(self, image: np.ndarray, water: gupdm_aug.Water) -> np.ndarray:
-        return gupdm_aug.vary(image, *water, lambda_=self.lambda_, gamma=self.gamma).image
+        """In strips that fit the CPU's cache, which more than halves the time of a large frame."""
+        vary = partial(gupdm_aug.vary, lambda_=self.lambda_, gamma=self.gamma)
+        cuts = min(len(image), 1 + image.size // STRIP_VALUES)
+        strips = zip(
+            np.array_split(image, cuts), np.array_split(water.transmission, cuts), strict=True
+        )
+        return np.concatenate([vary(*strip, water.atmosphere).image for strip in strips])
 
 
 class Job(NamedTuple):

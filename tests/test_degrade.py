@@ -55,6 +55,14 @@ def test_photos_get_variants_that_their_parameters_reproduce(suve, source, tmp_p
     assert read_image(out / "sheets" / "reef.PNG.png").shape[1] > 4 * 288
 
 
+def test_a_large_photo_has_no_seams(suve, tmp_path):
+    large, out = photo(size=(501, 600)), tmp_path / "out"
+    write_image(tmp_path / "large.png", large)
+    suve("degrade", tmp_path / "large.png", "--out", out, "--atmospheres", 0, "--transmissions", 1)
+    result = read_image(out / "transmission_1" / "large.png")
+    assert (result == expected(large, out, "large.png", "transmission_1")).all()
+
+
 def test_a_draw_depends_on_the_seed_and_the_name_alone(suve, source, tmp_path):
     def run(name, *arguments):
         suve("degrade", *arguments, "--out", tmp_path / name)
