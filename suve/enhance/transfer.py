@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-RADIUS = 2
+RADIUS = 4
 # In levels squared. Where a window varies less than this, detail passes through unchanged.
 RIDGE = 4.0
 

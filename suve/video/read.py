@@ -10,6 +10,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 from av.video.reformatter import Interpolation, VideoReformatter
 
@@ -67,7 +68,7 @@ def open_video(path: Path) -> Iterator[InputContainer]:
     except (FileNotFoundError, PermissionError):
         raise
     except av.FFmpegError as error:
-        raise _broken(path, error.strerror) from None
+        raise _broken(path, str(error.strerror)) from None
 
 
 def _broken(path: Path, reason: str) -> SuveError:
@@ -78,12 +79,16 @@ def _broken(path: Path, reason: str) -> SuveError:
 
 @dataclass(frozen=True)
 class Video:
-    """A video file that has been found whole. `count` is its number of stored pictures."""
+    """A video file that has been found whole.
+
+    `count` is its number of stored pictures, and `origin` the second at which playing starts.
+    """
 
     path: Path
     count: int
     rate: Fraction
     time_base: Fraction
+    origin: float
     pixel_aspect: Fraction | None
     orientation: Orientation
     primaries: int
@@ -100,11 +105,14 @@ class Video:
             if first is None:
                 raise _broken(path, "it has no frames")
             rate = stream.average_rate or stream.guessed_rate or Fraction(25)
+            # Camcorders' and broadcasters' streams carry a clock that may stand at any hour.
+            broadcast = Flags.ts_discont in Flags(container.format.flags)
             return cls(
                 path,
                 count,
                 rate,
                 stream.time_base or 1 / rate,
+                (container.start_time or 0) / av.time_base if broadcast else 0,
                 stream.sample_aspect_ratio,
                 Orientation.of(first),
                 first.color_primaries,
@@ -126,8 +134,9 @@ class Video:
                 rgb = converter.reformat(
                     frame, *size, "rgb24", interpolation=EXACT, src_color_range=frame.color_range
                 )
-                start = frame.pts or 0
-                if previous is not None and start <= previous.start:  # AVI may store no times
+                # AVI stores only the order of decoding, and a bare stream no times at all.
+                start = (frame.dts if container.format.name == "avi" else frame.pts) or 0
+                if previous is not None and start <= previous.start:
                     start = previous.start + previous.duration
                 upright = self.orientation.upright(rgb.to_ndarray())
                 previous = TimedFrame(upright, start, frame.duration or usual_duration)
@@ -143,7 +152,8 @@ def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
 
 def _count_pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> int:
     """FFmpeg ends a cut file as it ends a whole one, so compare it with what its header says."""
-    if any(entry.pos + entry.size > container.size for entry in stream.index_entries):
+    length = path.stat().st_size
+    if any(entry.pos + entry.size > length for entry in stream.index_entries):
         raise _broken(path, "its last frames are missing")
     count, reached = 0, Fraction(0)
     for packet in container.demux():

@@ -27,7 +27,7 @@ from suve.video.sound import packet_time, sound_packets
 Transform = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
 
 # With B-frames, MP4 misstates the length of a video whose rate varies.
-_H264 = {"crf": "17", "preset": "veryfast", "bf": "0"}
+_H264 = {"crf": "17", "preset": "veryfast", "bf": "0", "chroma_sample_location": "center"}
 _VP9 = {"crf": "18", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}
 
 
@@ -63,9 +63,10 @@ def _write(
     if (first := next(frames, None)) is None:
         raise SuveError(f"there are no frames to write to {path}")
     orientation = source.orientation if source else Orientation()
+    options = {"movflags": "+faststart", "output_ts_offset": f"{-source.origin if source else 0:f}"}
     with (
         atomic_path(path) as partial,
-        av.open(str(partial.absolute()), "w", "mp4", {"movflags": "+faststart"}) as output,
+        av.open(str(partial.absolute()), "w", "mp4", options) as output,
     ):
         stream = _add_pictures(output, Size.of(orientation.stored(first.rgb)), rate, time_base)
         if source:
