@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import (
@@ -107,20 +108,31 @@ def merge_layers(kind: type[Settings], layers: Sequence[Layer]) -> Settings:
 
 
 def _convert(key: str, value: Any, field_type: Any, layer: Layer) -> Any:
-    if field_type is bool and isinstance(value, str):
-        value = yaml.SafeLoader.bool_values.get(value.lower(), value)
     try:
-        converted = msgspec.convert(
-            value,
+        return msgspec.convert(
+            _respell(value, field_type) if isinstance(value, str) else value,
             field_type,
             strict=False,
             dec_hook=lambda _, path: layer.folder / Path(path).expanduser(),
         )
-        if isinstance(converted, float) and not math.isfinite(converted):
-            raise msgspec.ValidationError("Expected a finite number")
-    except msgspec.ValidationError as error:
+    except ValueError as error:
         choices = get_args(field_type) if get_origin(field_type) is Literal else ()
         reason = f"Choose from {', '.join(map(str, choices))}" if choices else str(error)
         reason = reason.removesuffix(", got `str`")
         raise SuveError(f"{layer.origin}: {key} cannot be {value!r}. {reason}.") from None
-    return converted
+
+
+def _respell(text: str, field_type: Any) -> Any:
+    """msgspec reads JSON's spellings only; people also write yes, .5, 010 and 80_000."""
+    described = msgspec.inspect.type_info(field_type)
+    kinds = {type(kind) for kind in getattr(described, "types", [described])}
+    if msgspec.inspect.BoolType in kinds:
+        return yaml.SafeLoader.bool_values.get(text.lower(), text)
+    if kinds & {msgspec.inspect.IntType, msgspec.inspect.FloatType}:
+        with suppress(ValueError):
+            return int(text)
+        with suppress(ValueError):
+            if math.isfinite(float(text)):
+                return float(text)
+        raise ValueError("Expected a number")
+    return text

@@ -1,12 +1,16 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-
 from factories import write_bts
+
 from suve.cli import main
+
+# On tiny tensors torch's threads only wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -56,3 +60,11 @@ def dataset(suve, tmp_path_factory):
     suve("build", "--nyu", folder / "source", "--out", folder / "data", "--size", "32x48")
     suve("split", folder / "data")
     return folder / "data"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")

@@ -113,7 +113,7 @@ def write_split(folder: Path, split: Split, headers: list[VideoHeader]) -> None:
 
 def read_sides(folder: Path) -> dict[str, str]:
     """Each video's side according to the split files; empty before `suve split`."""
-    sides = {}
+    sides: dict[str, str] = {}
     for side in SIDES:
         if split_path(folder, side).exists():
             with open_file(split_path(folder, side)) as file:

@@ -15,7 +15,7 @@ from suve.errors import SuveError
 # Passes at full, half and quarter size, and at all coarser levels, where they cost little.
 PASSES = (1, 3, 12, 24)
 # A neighbour's weight falls to 1/8 at this sum of its differences in red, green and blue,
-COLOUR_SCALE = np.float32(10)
+COLOUR_SCALE = np.float32(6)
 # and to 1/2 at this relative difference in depth.
 DEPTH_SCALE = np.float32(0.06)
 SIDE, CORNER = np.float32(1), np.float32(0.5)

@@ -127,6 +127,7 @@ def _read_published(path: Path) -> Checkpoint:
         ) from None
     for network, entry, telling_key in _PUBLISHED:
         state = content.get(entry, content) if isinstance(content, dict) else {}
+        state = state if isinstance(state, dict) else {}
         weights = {str(key).removeprefix("module."): value for key, value in state.items()}
         if telling_key in weights:
             arrays = {

@@ -38,7 +38,8 @@ def load_styles(
     photos: Mapping[str, Path], pool: Executor, say: Callable[[str], None]
 ) -> list[Style]:
     """One style for each distinct, readable photo."""
-    styles, unreadable = [], []
+    styles: list[Style] = []
+    unreadable = []
     thumbnails = np.empty((len(photos), 16 * 16 * 3), np.float32)
     for path, loaded in zip(photos.values(), pool.map(_load, photos, photos.values()), strict=True):
         if loaded is None:

@@ -97,9 +97,11 @@ def _photograph(
     """Cast the rays (3,H,W). The first box is the room, which is seen from inside."""
     inverse = 1 / np.where(rays == 0, np.float32(1e-9), rays)
     depth = np.full(rays.shape[1:], np.inf, np.float32)
-    axis, face = np.zeros((2, *depth.shape), np.uint8)
+    axis, face = np.zeros_like(depth, np.uint8), np.zeros_like(depth, np.uint8)
     for index, box in enumerate(boxes):
-        low, high = ((np.float32(corner) - eye)[:, None, None] * inverse for corner in box[:2])
+        low, high = (
+            (np.array(corner, np.float32) - eye)[:, None, None] * inverse for corner in box[:2]
+        )
         entries, exits = np.minimum(low, high), np.maximum(low, high)
         entering, leaving = entries.max(axis=0), exits.min(axis=0)
         planes, hit = (entries, entering) if index else (exits, leaving)

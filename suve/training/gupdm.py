@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -155,5 +156,5 @@ class Training(Task):
             yield Attempt(batch["image"], output, batch["clean"])
 
 
-def _vary(batch: Batch, **factors: Tensor) -> gupdm_aug.Variant:
+def _vary(batch: Batch, **factors: Any) -> gupdm_aug.Variant:
     return gupdm_aug.vary(batch["image"], batch["transmission"], batch["atmosphere"], **factors)

@@ -42,7 +42,8 @@ def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
     folders: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in find_images(root):
         folders[path.parent.parent][path.parent.name.lower()].append(path)
-    train, validation = [], []
+    train: list[PhotoPair] = []
+    validation: list[PhotoPair] = []
     for parent, images in folders.items():
         parts = [part.lower() for part in parent.parts[len(root.parts) :]]
         if not any(part.startswith("test") or part == "unpaired" for part in parts):

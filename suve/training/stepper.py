@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -79,7 +80,7 @@ class Stepper:
         return state | {f"scaler//{k}": np.array(v) for k, v in self.scaler.state_dict().items()}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        entries = [(*name.split("/"), value) for name, value in state.items()]
+        entries: list[Any] = [(*name.split("/"), value) for name, value in state.items()]
         if scaler := {key: value.item() for owner, _, key, value in entries if owner == "scaler"}:
             self.scaler.load_state_dict(scaler)
         for phase in self.task.phases:
