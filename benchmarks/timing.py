@@ -1,9 +1,14 @@
 """Timing and printing that every benchmark shares."""
 
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+
+import psutil
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -24,3 +29,37 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(map(str, row)), "|")
     print()
+
+
+def run_suve(*arguments: object, kill_after: float | None = None) -> tuple[float, float]:
+    """The real command's seconds, start-up included, and its peak memory in MB."""
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        command = [sys.executable, "-m", "suve", *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=output, stderr=output)
+        peak, watched = 0, psutil.Process(process.pid)
+        # The kernel's own figure would include this process's memory, inherited by the fork.
+        while True:
+            try:
+                process.wait(0.02)
+                break
+            except subprocess.TimeoutExpired:
+                peak = max(peak, watched.memory_info().rss)
+            if kill_after and time.perf_counter() - start > kill_after:
+                process.kill()
+        output.seek(0)
+        if process.returncode > 0:
+            sys.exit(f"{' '.join(command)} failed:\n{output.read()[-2000:]}")
+    return time.perf_counter() - start, peak / 1e6
+
+
+def link_scene(real: Path, folder: Path, frames: int, first: int = 0) -> Path:
+    """A BTS scene of any length that goes back and forth through a real one, in hard links."""
+    colours, depths = sorted(real.glob("rgb_*")), sorted(real.glob("sync_depth_*"))
+    order = [*range(len(colours)), *range(len(colours) - 2, 0, -1)]
+    folder.mkdir(parents=True)
+    for number in range(frames):
+        index = order[(first + number) % len(order)]
+        (folder / f"rgb_{number:05}.jpg").hardlink_to(colours[index])
+        (folder / f"sync_depth_{number:05}.png").hardlink_to(depths[index])
+    return folder

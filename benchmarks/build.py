@@ -1,0 +1,70 @@
+"""`suve build`, start-up included, beside the published method."""
+
+import shutil
+import statistics
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import torch
+
+from benchmarks.published import published_uwnr, seconds_for_frame
+from benchmarks.timing import DATA, link_scene, print_table, run_suve
+from suve.dataset.format import read_headers
+from suve.nets.uwnr import UWNR
+
+
+@click.command(help=__doc__)
+@click.option("--nyu", type=click.Path(exists=True, path_type=Path), default=DATA / "nyu/sync")
+@click.option("--weights", type=Path, help="Of UWNR. By default random ones, which take as long.")
+@click.option("--device", default="cpu")
+def main(nyu: Path, weights: Path | None, device: str) -> None:
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        real = shutil.copytree(nyu / "cafe_0001c", scratch / "real", copy_function=shutil.copyfile)
+        real.chmod(0o755)
+        if not weights:
+            weights = scratch / "uwnr.pth"
+            torch.save({"G1": UWNR().state_dict()}, weights)
+        short, long = (link_scene(real, scratch / f"cafe_{n:04}", n) for n in (200, 2000))
+        network = published_uwnr(weights, device)
+        files = list(zip(sorted(real.glob("rgb*")), sorted(real.glob("sync*")), strict=True))
+
+        def build(source: Path, *options: object) -> tuple[float, float, int]:
+            out = scratch / "out"
+            cost = run_suve("build", "--nyu", source, "--out", out, "--device", device, *options)
+            frames = sum(header.frames for header in read_headers(out))
+            shutil.rmtree(out)
+            return *cost, frames
+
+        build(nyu)  # Numba compiles once after an install
+        baseline, results = [], []
+        for label, source, options, rounds in [
+            ("lite, the sample scenes", nyu, [], 5),
+            ("lite, one video", short, [], 3),
+            ("lite, one video", long, [], 1),
+            ("physical, the sample scenes", nyu, ["--renderer", "physical"], 5),
+            ("uwnr, one video", short if device == "cpu" else long, ["--weights", weights], 1),
+        ]:
+            baseline += [seconds_for_frame(network, *pair, scratch) for pair in files[::20]]
+            results.append(
+                (label, *sorted(build(source, *options) for _ in range(rounds))[rounds // 2])
+            )
+
+    published = statistics.median(baseline)
+    rows = [["published method", len(baseline), "", f"{1000 * published:.0f}", "1x", ""]]
+    for label, seconds, memory, frames in results:
+        each = seconds / frames
+        figures = (
+            f"{seconds:.2f}",
+            f"{1000 * each:.1f}",
+            f"{published / each:.1f}x",
+            f"{memory:.0f}",
+        )
+        rows.append([label, frames, *figures])
+    print_table(["build", "frames", "seconds", "ms a frame", "ratio", "peak MB"], rows)
+    print(f"suve --help: {statistics.median(run_suve('--help')[0] for _ in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
