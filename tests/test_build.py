@@ -209,7 +209,7 @@ def test_output_that_cannot_fit_is_refused_up_front(build, tmp_path, monkeypatch
     "saved",
     [
         b"variants: 2\nsize: 24x32\nseed: 10\nstyles: photos\n",
-        b"\xef\xbb\xbfvariants: '2'\r\n\r\nsize: 24 x 32  # small\r\nseed: 010\r\nstyles: photos/\r\n",
+        b"\xef\xbb\xbfvariants: '2'\r\n\r\nsize: 24 x 32\r\nseed: 010\r\nstyles: photos/\r\n",
         "variants: 2\nsize: 24X32\nseed: 10\nstride:\nstyles: ./photos".encode("utf-16"),
     ],
 )

@@ -45,10 +45,7 @@ def train_command(
     if result := train(network, data, out, config, flags, device, say):
         if result.best_psnr is None:
             raise click.ClickException(f"{out} is past that step already. Give more --steps.")
+        latest, best = out / "latest.safetensors", out / "best.safetensors"
         click.echo(f"input:  {result.input_psnr:.2f} dB on the validation data")
-        click.echo(
-            f"latest: {result.psnr:.2f} dB at step {result.step}, {out / 'latest.safetensors'}"
-        )
-        click.echo(
-            f"best:   {result.best_psnr:.2f} dB at step {result.best_step}, {out / 'best.safetensors'}"
-        )
+        click.echo(f"latest: {result.psnr:.2f} dB at step {result.step}, {latest}")
+        click.echo(f"best:   {result.best_psnr:.2f} dB at step {result.best_step}, {best}")

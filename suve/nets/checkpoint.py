@@ -1,4 +1,4 @@
-"""Checkpoints: ours are safetensors files that describe themselves; the authors' load as they are."""
+"""Checkpoints: ours are safetensors that describe themselves; the authors' load as they are."""
 
 import json
 from collections.abc import Collection, Mapping

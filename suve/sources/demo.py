@@ -121,7 +121,7 @@ def _photograph(
 
 
 def _as_kinect_sees(depth: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Steps that widen with distance; no reading in the border, beside near objects, or in spots."""
+    """Steps that widen with distance; holes in the border, beside near objects, and in spots."""
     seen = np.float32(351.3) / np.rint(351.3 / depth)
     nearest_to_the_right = cv2.erode(depth, np.ones((1, 11), np.uint8), anchor=(0, 0))
     spots = cv2.resize(random.normal(size=(24, 32)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
