@@ -1,11 +1,13 @@
 """Decoding, resizing and saving RGB uint8 images."""
 
+import io
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from suve.errors import SuveError
 from suve.files import walk_files, write_atomically
@@ -13,7 +15,8 @@ from suve.files import walk_files, write_atomically
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
-LARGEST_SIDE = 16384
+LARGEST_SIDE = 8192
+MOST_PIXELS = 80_000_000
 
 
 class Size(NamedTuple):
@@ -41,8 +44,14 @@ class Size(NamedTuple):
 def decode_image(data: bytes, name: str, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
     """By default upright RGB uint8, whatever the file's channels, bit depth and EXIF rotation."""
     try:
+        # OpenCV cannot read a header alone, and would allocate gigabytes for a tiny file.
+        with Image.open(io.BytesIO(data)) as header:
+            if header.width * header.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
+    except Image.DecompressionBombError:
+        raise SuveError(f"{name} is over the limit of {MOST_PIXELS // 10**6} megapixels") from None
+    except (OSError, ValueError, cv2.error):
         image = None
     if image is None:
         raise SuveError(f"{name} is truncated or is not an image")

@@ -4,6 +4,7 @@ import json
 import shutil
 import tarfile
 import zipfile
+import zlib
 
 import h5py
 import numpy as np
@@ -253,3 +254,13 @@ def test_real_rgbd_clips(build, data):
     assert arrays["fr1_xyz/frame"].tolist() == [0, 1, 2, 3, 5, 6, 7, 8, 9]
     assert arrays["fr3_cabinet/frame"].tolist() == list(range(0, 58, 2))
     assert 800 < np.median(arrays["fr1_xyz/depth"]) < 1500
+
+
+@pytest.mark.parametrize("side", [9000, 30000, 2**31 - 1])
+def test_absurd_dimensions_are_refused_from_the_header(build, tmp_path, side):
+    path = write_bts(tmp_path / "in", "hall_0001", frames=1) / "sync_depth_00000.png"
+    content = bytearray(path.read_bytes())
+    content[16:24] = side.to_bytes(4) * 2
+    content[29:33] = zlib.crc32(content[12:29]).to_bytes(4)
+    path.write_bytes(content)
+    assert "limit of 80 megapixels" in build("--nyu", tmp_path / "in", fails=True)[1]
