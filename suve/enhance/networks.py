@@ -80,7 +80,9 @@ class UVENetRunner(_Runner):
         config = merge_layers(UVENetConfig, [Layer(checkpoint.config, checkpoint.name)])
         with torch.device("meta"):  # drawing 33 million initial weights is time wasted
             self.network = UVENet(config)
-        super().__init__(self.network.to_empty(device="cpu"), checkpoint, compute)
+        blank = {key: torch.empty(one.shape) for key, one in self.network.state_dict().items()}
+        self.network.load_state_dict(blank, assign=True)  # `to_empty` would import SymPy
+        super().__init__(self.network, checkpoint, compute)
         self.network.cast_weights(compute.dtype)
 
     def run(self, frames: Iterable[np.ndarray], batch_size: int) -> Iterator[Tensor]:

@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -26,6 +27,8 @@ from suve.video.sound import packet_time, sound_packets
 
 Transform = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
 
+# They work while the next frame is made. Each holds frames, so there are not as many as cores.
+ENCODER_THREADS = 4
 # With B-frames, MP4 misstates the length of a video whose rate varies.
 _H264 = {"crf": "17", "preset": "veryfast", "bf": "0", "chroma_sample_location": "center"}
 _VP9 = {"crf": "18", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}
@@ -63,11 +66,7 @@ def _write(
     if (first := next(frames, None)) is None:
         raise SuveError(f"there are no frames to write to {path}")
     orientation = source.orientation if source else Orientation()
-    options = {"movflags": "+faststart", "output_ts_offset": f"{-source.origin if source else 0:f}"}
-    with (
-        atomic_path(path) as partial,
-        av.open(str(partial.absolute()), "w", "mp4", options) as output,
-    ):
+    with _open_mp4(path, source.origin if source else 0) as output:
         stream = _add_pictures(output, Size.of(orientation.stored(first.rgb)), rate, time_base)
         if source:
             _show_like(source, stream)
@@ -75,6 +74,19 @@ def _write(
         pictures = _encode(stream, chain([first], frames), orientation)
         for packet in heapq.merge(pictures, sound, key=packet_time):
             output.mux(packet)
+
+
+@contextmanager
+def _open_mp4(path: Path, origin: float) -> Iterator[OutputContainer]:
+    options = {"movflags": "+faststart", "output_ts_offset": f"{-origin:f}"}
+    try:
+        with (
+            atomic_path(path) as partial,
+            av.open(str(partial.absolute()), "w", "mp4", options) as output,
+        ):
+            yield output
+    except av.FFmpegError as error:
+        raise SuveError(f"FFmpeg could not write {path}: {error.strerror}") from None
 
 
 def _add_pictures(
@@ -87,6 +99,7 @@ def _add_pictures(
     assert isinstance(stream, av.VideoStream)
     stream.height, stream.width = size
     stream.pix_fmt = "yuv420p"
+    stream.thread_type, stream.thread_count = "AUTO", ENCODER_THREADS
     stream.time_base = stream.codec_context.time_base = time_base
     stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG
     stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
