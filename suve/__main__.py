@@ -1,3 +1,4 @@
-from suve.cli import main
+from suve.cli import run
 
-main(prog_name="suve")
+if __name__ == "__main__":
+    run()

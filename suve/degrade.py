@@ -15,10 +15,11 @@ import numpy as np
 from tqdm import tqdm
 
 import gupdm_aug
-from suve.errors import SuveError, some_of
+from suve.errors import SuveError
 from suve.files import write_atomically
 from suve.images import write_image
 from suve.media import Clip, FrameFolder, plan_outputs
+from suve.media.results import require_free
 from suve.sheets import contact_sheet, fit_width, labelled
 
 TILE_WIDTH = 288
@@ -90,10 +91,8 @@ def plan_jobs(
     records = [path for job in jobs.values() for path in (job.parameters, job.sheet)]
     if inside := [path for path in records if path.resolve().is_relative_to(root.resolve())]:
         raise SuveError(f"{inside[0]} would be within the input {root}. Name another folder.")
-    if not overwrite and (taken := [str(path) for path in records if os.path.lexists(path)]):
-        raise SuveError(
-            f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
-        )
+    if not overwrite:
+        require_free(records)
     return list(jobs.values())
 
 

@@ -1,5 +1,6 @@
 """The `suve` command. Commands import what they need when they run, so that help is instant."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -17,6 +18,9 @@ COMMANDS = {
     "info": "suve.cli.dataset",
     "verify": "suve.cli.dataset",
     "preview": "suve.cli.dataset",
+    "release": "suve.cli.release",
+    "export": "suve.cli.exchange",
+    "import": "suve.cli.exchange",
     "train": "suve.cli.train",
     "degrade": "suve.cli.degrade",
     "enhance": "suve.cli.enhance",
@@ -41,7 +45,7 @@ class Suve(click.Group):
         except (SuveError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
-            click.echo("Interrupted. Finished work is kept; run the command again.", err=True)
+            click.echo("Interrupted. Finished work is kept.", err=True)
             sys.exit(130)
 
 
@@ -49,3 +53,14 @@ class Suve(click.Group):
 @click.version_option(__version__, prog_name="suve")
 def main() -> None:
     """Build paired underwater video datasets from RGB-D video, and train enhancers on them."""
+
+
+def run() -> None:
+    """The process's entry point."""
+    # Numba and torch import a million objects. Searching them for garbage, as they arrive and
+    # again at exit, would take a third of a short command's time.
+    gc.set_threshold(200_000)
+    try:
+        main(prog_name="suve")
+    finally:
+        gc.freeze()

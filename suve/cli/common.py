@@ -19,6 +19,16 @@ precision_option = click.option(
     type=click.Choice(["auto", "fp32", "bf16", "fp16"]),
     help="Of the network. auto, the default, takes the fastest on this hardware.",
 )
+images_option = click.option(
+    "--images",
+    type=click.Choice(["auto", "frames", "photos"]),
+    default="auto",
+    show_default=True,
+    help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
+)
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace earlier results. Inputs never are."
+)
 
 
 def say(message: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from suve.cli.common import EXISTING, FOLDER, say
+from suve.cli.common import EXISTING, FOLDER, images_option, overwrite_option, say
 from suve.errors import SuveError, counted
 
 if TYPE_CHECKING:
@@ -35,14 +35,8 @@ VARIANTS = click.IntRange(0, 16)
     help="The range of the factors on T.  [default: 0.5 1.1]",
 )
 @click.option("--seed", type=click.IntRange(min=0), help="Of the draws.  [default: 0]")
-@click.option(
-    "--images",
-    type=click.Choice(["auto", "frames", "photos"]),
-    default="auto",
-    show_default=True,
-    help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
-)
-@click.option("--overwrite", is_flag=True, help="Replace earlier results. Inputs never are.")
+@images_option
+@overwrite_option
 def degrade_command(
     source: Path, out: Path, images: "Images", overwrite: bool, **options: Any
 ) -> None:

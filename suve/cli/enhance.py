@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from suve.cli.common import EXISTING, device_option, precision_option, say
+from suve.cli.common import (
+    EXISTING,
+    device_option,
+    images_option,
+    overwrite_option,
+    precision_option,
+    say,
+)
 from suve.errors import SuveError, counted
 
 if TYPE_CHECKING:
@@ -32,14 +39,8 @@ if TYPE_CHECKING:
     help="For frames larger than the network learned on: enhance a small copy and transfer its "
     "colours, run at their own size (up to 1080p), or enlarge the small result.",
 )
-@click.option(
-    "--images",
-    type=click.Choice(["auto", "frames", "photos"]),
-    default="auto",
-    show_default=True,
-    help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
-)
-@click.option("--overwrite", is_flag=True, help="Replace earlier results. Inputs never are.")
+@images_option
+@overwrite_option
 @device_option
 @precision_option
 def enhance_command(

@@ -80,8 +80,6 @@ class UVENetRunner(_Runner):
         config = merge_layers(UVENetConfig, [Layer(checkpoint.config, checkpoint.name)])
         with torch.device("meta"):  # drawing 33 million initial weights is time wasted
             self.network = UVENet(config)
-        blank = {key: torch.empty(one.shape) for key, one in self.network.state_dict().items()}
-        self.network.load_state_dict(blank, assign=True)  # `to_empty` would import SymPy
         super().__init__(self.network, checkpoint, compute)
         self.network.cast_weights(compute.dtype)
 

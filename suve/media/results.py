@@ -31,11 +31,16 @@ def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) 
                 raise SuveError(f"{output} is an input, and is never replaced. Name another place.")
             if (other := sources.setdefault(str(output), source)) != source:
                 raise SuveError(f"{other} and {source} would both become {output}. Rename one.")
-    if not overwrite and (taken := list(filter(os.path.lexists, sources))):
+    if not overwrite:
+        require_free(sources)
+    return places
+
+
+def require_free(paths: Iterable[str | Path]) -> None:
+    if taken := [str(path) for path in paths if os.path.lexists(path)]:
         raise SuveError(
             f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
         )
-    return places
 
 
 def _identity(file: Path) -> tuple[int, int]:

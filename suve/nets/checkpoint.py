@@ -38,12 +38,12 @@ class Checkpoint:
     name: str = "the checkpoint"
 
     def load_into(self, module: "nn.Module") -> None:
+        """A module made on the meta device, to skip its initialisation, takes our arrays over."""
         import torch
 
         self.require_shapes({key: tuple(value.shape) for key, value in module.state_dict().items()})
-        module.load_state_dict(
-            {key: torch.from_numpy(value) for key, value in self.weights.items()}
-        )
+        tensors = {key: torch.from_numpy(value) for key, value in self.weights.items()}
+        module.load_state_dict(tensors, assign=next(module.parameters()).is_meta)
 
     def require_shapes(self, wanted: Mapping[str, tuple[int, ...]]) -> None:
         held = {key: value.shape for key, value in self.weights.items()}

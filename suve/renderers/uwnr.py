@@ -36,7 +36,7 @@ class UwnrRenderer:
         self.device, self.compute = compute.device, compute
         with torch.device("meta"):
             network = UWNR(**checkpoint.config)
-        checkpoint.load_into(network.to_empty(device="cpu"))
+        checkpoint.load_into(network)
         network.fold()
         self.network = network.to(self.device, compute.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # One batch at a time on a GPU bounds its memory; other threads decode and write meanwhile.
