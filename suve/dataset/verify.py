@@ -1,9 +1,12 @@
 """Reading every chunk of a dataset, to name what is damaged or missing."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
+import numpy as np
 from tqdm import tqdm
 
 from suve.compute import usable_cores
@@ -21,19 +24,26 @@ from suve.dataset.format import (
     video_paths,
 )
 from suve.dataset.reader import Frames
+from suve.dataset.release.checksums import is_release, release_problems
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import read_sides, split_is_stale
 from suve.errors import SuveError, some_of
 
+# Is shown each sound frame, with its array's name and its index, in the order of the file.
+Observer = Callable[[str, int, np.ndarray], None]
+
 
 def find_problems(folder: Path) -> list[str]:
     """One line for each thing wrong; none for a sound dataset."""
-    problems = _missing_files(folder)
+    if is_release(folder):
+        # Every chunk was read when the checksums were taken, and they cover every byte.
+        return release_problems(folder)
+    problems = missing_files(folder)
     paths = video_paths(folder) if problems else require_videos(folder)
     headers = []
     with ThreadPoolExecutor(usable_cores()) as pool:
         try:
-            checks = pool.map(_check_video, paths)
+            checks = pool.map(check_video, paths)
             for header, found in tqdm(checks, "Verifying", len(paths), unit="video", leave=False):
                 headers += [header] if header else []
                 problems += found
@@ -45,7 +55,7 @@ def find_problems(folder: Path) -> list[str]:
     return problems
 
 
-def _missing_files(folder: Path) -> list[str]:
+def missing_files(folder: Path) -> list[str]:
     problems = []
     splits = [split_path(folder, side) for side in SIDES]
     if any(path.exists() for path in splits):
@@ -69,7 +79,9 @@ def _missing_files(folder: Path) -> list[str]:
     return problems
 
 
-def _check_video(path: Path) -> tuple[VideoHeader | None, list[str]]:
+def check_video(
+    path: Path, observe: Observer = lambda *_: None
+) -> tuple[VideoHeader | None, list[str]]:
     try:
         header = read_header(path)
         with open_file(path) as file:
@@ -85,10 +97,16 @@ def _check_video(path: Path) -> tuple[VideoHeader | None, list[str]]:
             readers = [Frames(array) for array in arrays]
     except SuveError as error:
         return None, [str(error)]
+    bad = defaultdict(list)
+    for index in range(header.frames):
+        for frames in readers:
+            if (frame := _sound_frame(frames, index)) is None:
+                bad[frames.name].append(str(index))
+            else:
+                observe(frames.name, index, frame)
     return header, [
-        f"{path}: {frames.name} has damaged or missing frames: {some_of(bad)}"
-        for frames in readers
-        if (bad := [str(index) for index in range(len(frames)) if not _is_sound(frames, index)])
+        f"{path}: {name} has damaged or missing frames: {some_of(indices)}"
+        for name, indices in bad.items()
     ]
 
 
@@ -97,9 +115,9 @@ def _read_attributes(node: h5py.HLObject) -> None:
         node.attrs[name]
 
 
-def _is_sound(frames: Frames, index: int) -> bool:
+def _sound_frame(frames: Frames, index: int) -> np.ndarray | None:
     try:
         frame = frames[index]
     except DamagedFile:
-        return False
-    return frames.name != "depth" or bool(frame.all())
+        return None
+    return frame if frames.name != "depth" or frame.all() else None

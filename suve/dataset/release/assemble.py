@@ -1,0 +1,141 @@
+"""Making a release folder, which appears only when it is whole."""
+
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import as_completed
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from suve.compute import frame_pool, usable_cores
+from suve.dataset.format import VideoHeader, digest, mixed_settings, read_headers, video_path
+from suve.dataset.release.checksums import is_release, release_problems
+from suve.dataset.release.details import Details, read_manifest
+from suve.dataset.release.documents import write_documents
+from suve.dataset.release.survey import Survey, require_publishable, survey_video
+from suve.dataset.sides import SplitPlan
+from suve.dataset.split import Split, read_sides, split_is_stale, write_split
+from suve.dataset.verify import missing_files
+from suve.errors import SuveError, counted, some_of
+from suve.files import PARTIAL_SUFFIX, atomic_path, locked
+
+
+def make_release(
+    folder: Path, out: Path, details: Details, say: Callable[[str], None], reuse: bool = False
+) -> tuple[Path, bool]:
+    """The release's folder, and whether it is new. With `reuse`, the very same one may exist."""
+    release = out / details.stem
+    headers, sides = _complete_videos(folder, say)
+    contents = digest({h.name: [h.fingerprint, sides[h.name]] for h in headers})
+    with locked(out):
+        if release.exists():
+            if reuse and _is_same(release, details, contents):
+                return release, False
+            raise SuveError(
+                f"{release} already exists, and a version never changes. Give another --version."
+            )
+        staging = out / f".{details.stem}{PARTIAL_SUFFIX}"
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            surveys = _take_videos(headers, staging, say)
+            headers = [survey.header for survey in surveys]
+            write_split(staging, Split.of(headers, sides), headers)
+            # Not the build's own plan, which may name local paths. This one pins the split.
+            SplitPlan(sides, from_lists=True).write(staging)
+            write_documents(staging, details, surveys, sides, contents, say)
+            staging.rename(release)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    return release, True
+
+
+def _is_same(release: Path, details: Details, contents: str) -> bool:
+    earlier, manifest = read_manifest(release)
+    return (earlier, manifest["contents"]) == (details, contents)
+
+
+def require_sound(release: Path) -> None:
+    if problems := release_problems(release):
+        raise SuveError(problems[0])
+
+
+def _complete_videos(
+    folder: Path, say: Callable[[str], None]
+) -> tuple[list[VideoHeader], dict[str, str]]:
+    """The videos of the split, and their sides. Everything that is quick to refuse is refused."""
+    if is_release(folder):
+        require_sound(folder)
+    headers = read_headers(folder)
+    if problems := missing_files(folder) + mixed_settings(headers):
+        raise SuveError(
+            f"{folder} is incomplete:\n  " + "\n  ".join(problems[:5]) + "\n"
+            "Finish the build, without the scenes that cannot be built, and run `suve split`."
+        )
+    if not (sides := read_sides(folder)):
+        raise SuveError(f"{folder} is not split. Run `suve split` first.")
+    if split_is_stale(folder, headers):
+        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
+    if rest := [header.name for header in headers if header.name not in sides]:
+        say(f"On neither side, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+    headers = [header for header in headers if header.name in sides]
+    for header in headers:
+        require_publishable(header.path)
+    return headers, sides
+
+
+def _take_videos(
+    headers: list[VideoHeader], staging: Path, say: Callable[[str], None]
+) -> list[Survey]:
+    """The release's own links or copies are what is checked, so no build can come between."""
+    (staging / "videos").mkdir(parents=True)
+    sizes = {header.name: header.path.stat().st_size for header in headers}
+    if unlinked := {h.name for h in headers if not _link(h.path, video_path(staging, h.name))}:
+        needed = sum(sizes[name] for name in unlinked)
+        require_space(staging.parent, needed)
+        say(f"Copying {needed / 1e9:.3g} GB: {staging.parent} cannot link to the dataset's files.")
+    stopped, counting = threading.Event(), threading.Lock()
+
+    def advance(count: int) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+        with counting:
+            bar.update(count)
+
+    def take(header: VideoHeader) -> Survey:
+        target = video_path(staging, header.name)
+        if header.name in unlinked:
+            with atomic_path(target) as partial:
+                shutil.copyfile(header.path, partial)
+        try:
+            return survey_video(replace(header, path=target), advance)
+        except SuveError as error:
+            raise SuveError(str(error).replace(str(target), str(header.path))) from None
+
+    bar = tqdm(desc="Checking", total=sum(sizes.values()), unit="B", unit_scale=True, leave=False)
+    with bar, frame_pool(usable_cores()) as pool:
+        try:
+            futures = [pool.submit(take, header) for header in headers]
+            for future in as_completed(futures):
+                future.result()
+        finally:
+            stopped.set()
+    return [future.result() for future in futures]
+
+
+def _link(source: Path, target: Path) -> bool:
+    """Builds replace a file and never write into it, so a hard link keeps today's bytes."""
+    try:
+        target.hardlink_to(source.resolve())
+    except OSError:
+        return False
+    return True
+
+
+def require_space(folder: Path, needed: int) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise SuveError(
+            f"{needed / 1e9:.3g} GB are to be written, but the disk of {folder} has "
+            f"{free / 1e9:.3g} GB free. Free some, or use another --out."
+        )

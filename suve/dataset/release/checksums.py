@@ -1,0 +1,80 @@
+"""SHA256SUMS, as `sha256sum` writes and checks it."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from tqdm import tqdm
+
+from suve.compute import frame_pool, usable_cores
+from suve.dataset.format import video_paths
+from suve.errors import SuveError
+from suve.files import sha256_of, write_atomically
+
+SUMS = "SHA256SUMS"
+MANIFEST = "release.json"
+
+
+def is_release(folder: Path) -> bool:
+    """Either file tells, so that the loss of the other is noticed."""
+    sums = folder / SUMS
+    return (folder / MANIFEST).exists() or (
+        sums.is_file() and MANIFEST.encode() in sums.read_bytes()
+    )
+
+
+def write_sums(folder: Path, sums: Mapping[str, str]) -> None:
+    # The manifest comes last, so that a list that was cut short lacks it.
+    lines = [f"{sums[name]}  {name}\n" for name in sorted(sums, key=lambda n: (n == MANIFEST, n))]
+    write_atomically(folder / SUMS, "".join(lines).encode())
+
+
+def read_sums(folder: Path) -> dict[str, str]:
+    """Each file's SHA-256, by its path within the release."""
+    path = folder / SUMS
+    if not path.exists():
+        raise SuveError(f"{path} is missing. Fetch it again.")
+    sums = {}
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    for number, line in enumerate(lines, 1):
+        match = re.fullmatch(r"([0-9a-f]{64}) [ *]([^\0-\x1f]+)", line)
+        if match and _stays_inside(match[2]):
+            sums[match[2]] = match[1]
+        elif line.strip():
+            raise SuveError(f"{path} is damaged at line {number}. Fetch it again.")
+    if MANIFEST not in sums:
+        raise SuveError(f"{path} is incomplete. Fetch it again.")
+    return sums
+
+
+def _stays_inside(name: str) -> bool:
+    path = PureWindowsPath(name)  # knows both kinds of separator
+    return not path.anchor and ".." not in path.parts
+
+
+def release_problems(folder: Path) -> list[str]:
+    """A line for each file that is not as it was released. HDF5 never sees a damaged one."""
+    try:
+        sums = read_sums(folder)
+    except SuveError as error:
+        return [str(error)]
+    with frame_pool(usable_cores()) as pool:
+        checks = pool.map(partial(_check_file, folder), sums, sums.values())
+        found = list(tqdm(checks, "Verifying", len(sums), unit="file", leave=False))
+    return [problem for problem in found if problem] + [
+        f"{path} is not part of the release: {SUMS} does not list it"
+        for path in video_paths(folder)
+        if f"videos/{path.name}" not in sums
+    ]
+
+
+def _check_file(folder: Path, name: str, expected: str) -> str | None:
+    path = folder / name
+    if not path.is_file():
+        return f"{path} is missing, though {SUMS} lists it. Fetch it again."
+    return None if sha256_of(path) == expected else changed(path)
+
+
+def changed(path: Path) -> str:
+    return f"{path} does not match {SUMS}: it is damaged or was edited. Fetch it again."

@@ -1,0 +1,86 @@
+"""Every file of a release that describes the videos."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from suve.dataset.release.card import CARD, render_card
+from suve.dataset.release.checksums import MANIFEST, write_sums
+from suve.dataset.release.croissant import croissant
+from suve.dataset.release.details import TERMS_FILE, Details
+from suve.dataset.release.facts import Facts
+from suve.dataset.release.figures import write_figures
+from suve.dataset.release.index import INDEX, index_rows, to_csv
+from suve.dataset.release.survey import Survey
+from suve.files import sha256_of, walk_files, write_atomically
+
+
+def write_documents(
+    folder: Path,
+    details: Details,
+    surveys: list[Survey],
+    sides: Mapping[str, str],
+    contents: str,
+    say: Callable[[str], None],
+) -> None:
+    """`contents` is a hash of the videos and their sides."""
+    facts, rows = Facts(details, surveys, sides), index_rows(surveys, sides)
+    sums = {f"videos/{survey.header.path.name}": survey.sha256 for survey in surveys}
+
+    def write(name: str, text: str) -> None:
+        write_atomically(folder / name, text.encode())
+
+    def hash_new_files() -> None:
+        names = {path.relative_to(folder).as_posix() for path in walk_files(folder)}
+        sums.update({name: sha256_of(folder / name) for name in names - sums.keys()})
+
+    write(INDEX, to_csv(rows))
+    write(CARD, render_card(facts))
+    write_figures(folder, facts)
+    if details.terms:
+        write(TERMS_FILE, details.terms)
+    if not facts.imported:
+        write("recipe.yaml", _build_recipe(facts))
+    hash_new_files()
+    write("croissant.json", _json(croissant(folder, facts, rows, sums)))
+    write(MANIFEST, _json(_manifest(facts, contents)))
+    hash_new_files()
+    write_sums(folder, sums)
+    restricted = [source.name for source in facts.sources if source.research_only]
+    if restricted and not details.terms and "-NC-" not in details.license:
+        say(
+            f"{details.license} allows commercial use, but this data owes something to "
+            f"{' and '.join(restricted)}. Read the card's terms before you publish."
+        )
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def _manifest(facts: Facts, contents: str) -> dict[str, Any]:
+    return {
+        "details": asdict(facts.details),
+        "date": facts.date,
+        "suve_version": facts.suve_version,
+        "contents": contents,
+        "recipe": facts.recipe,
+        "inputs": facts.inputs,
+    }
+
+
+def _build_recipe(facts: Facts) -> str:
+    recipe = {key: facts.recipe[key] for key in ("renderer", "variants", "size", "seed")}
+    recipe |= {"precision": facts.recipe["precision"], "require_styles": facts.photo_styles}
+    if facts.recipe["weights"] and not facts.bundled_weights:
+        recipe["weights"] = facts.weights_name
+    if len(strides := {source["stride"] for source in facts.inputs}) == 1:
+        recipe["stride"] = strides.pop()
+    return (
+        f"# For `suve build --recipe`. {MANIFEST} has the hashes of the weights and the photos.\n"
+        + yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)
+    )

@@ -1,0 +1,66 @@
+"""Uploading a release to the Hugging Face Hub, as one tag of a dataset repository."""
+
+import glob
+from pathlib import Path
+
+from huggingface_hub import HfApi, get_token
+
+from suve.dataset.release.card import CARD
+from suve.dataset.release.checksums import SUMS, read_sums
+from suve.dataset.release.details import TERMS_FILE, read_manifest
+from suve.errors import SuveError, some_of
+
+DATASET = "dataset"
+# What an earlier version may have, and this one not. That version's tag keeps it.
+REPLACED = ["videos/*.h5", "figures/depth.png", "recipe.yaml", TERMS_FILE]
+
+
+def require_login() -> None:
+    if not get_token():
+        raise SuveError("uploading needs a token that may write. Run `hf auth login` first.")
+
+
+def upload(release: Path, repository: str, public: bool) -> str:
+    """The repository's address. It is tagged, and made public, only once every file is there."""
+    details, _ = read_manifest(release)
+    tag, names = f"v{details.version}", [SUMS, *read_sums(release)]
+    api = HfApi()
+    try:
+        url = api.create_repo(repository, repo_type=DATASET, private=True, exist_ok=True)
+        _require_suitable(api, url.repo_id, tag, public)
+        commit = api.upload_folder(
+            repo_id=url.repo_id,
+            repo_type=DATASET,
+            folder_path=release,
+            allow_patterns=[glob.escape(name) for name in names],
+            delete_patterns=REPLACED,
+            commit_message=f"Release {details.name} {details.version}",
+        )
+        if public:
+            api.update_repo_settings(url.repo_id, repo_type=DATASET, private=False)
+        api.create_tag(url.repo_id, repo_type=DATASET, tag=tag, revision=commit.oid)
+    except SuveError:
+        raise
+    except Exception as error:  # the library's HTTP client, and so its errors, change by version
+        raise SuveError(
+            f"the upload to {repository} failed: {error}\n"
+            f"{release} is complete. Run the same command again to resume."
+        ) from error
+    return str(url)
+
+
+def _require_suitable(api: HfApi, repository: str, tag: str, public: bool) -> None:
+    info = api.dataset_info(repository)
+    if not info.private and not public:
+        raise SuveError(
+            f"{repository} exists and is public, so everyone would see the upload. "
+            "Add --public, or name another repository."
+        )
+    if tag in [ref.name for ref in api.list_repo_refs(repository, repo_type=DATASET).tags]:
+        raise SuveError(f"{repository} already has {tag}. Release another --version.")
+    files = {file.rfilename for file in info.siblings or []}
+    if SUMS not in files and (others := sorted(files - {".gitattributes", CARD})):
+        raise SuveError(
+            f"{repository} holds something other than a release ({some_of(others)}). "
+            "Name another repository."
+        )
