@@ -31,7 +31,7 @@ class LiteConfig:
         layers = {
             "overall_1": (OVERALL_FEATURES, self.width),
             "overall_2": (self.width, self.width),
-            "overall_head": (self.width, 12),
+            "overall_head": (self.width, 15),
             "overall_to_local": (self.width, self.width),
             "local_1": (LOCAL_FEATURES, self.width),
             "local_2": (self.width, self.width),
@@ -63,10 +63,11 @@ def run_members(xp: ModuleType, weights: Mapping[str, Any], overall: Any, local:
 
 def water_terms(
     xp: ModuleType, overall: Any, local: Any, mean_colour: Any, log_shading: Any
-) -> tuple[Any, Any, Any, Any]:
-    """The outputs (N,12) and (N,16,16,6) as attenuation, colour mixing, light and ambient light.
+) -> tuple[Any, ...]:
+    """The outputs (N,15) and (N,16,16,6) as attenuation, curve, mixing, light and ambient light.
 
-    Whatever the outputs, no term is negative, and the ambient light has the style's mean colour.
+    Whatever the outputs, no light is negative, red fades faster than green, and the ambient light
+    has the style's mean colour.
     """
 
     def shaded(logs: Any) -> Any:
@@ -74,13 +75,16 @@ def water_terms(
         return mean_colour[:, None, None] * shading / shading.mean((1, 2))[:, None, None]
 
     span = MOST_TRANSMISSION - LEAST_TRANSMISSION
-    transmission = LEAST_TRANSMISSION + span * _sigmoid(xp, overall[:, :3] + 0.5)
-    shares = xp.exp(overall[:, 3:].reshape(-1, 3, 3))
+    green, blue = _sigmoid(xp, overall[:, 1] + 0.5), _sigmoid(xp, overall[:, 2] + 0.5)
+    red = green * _sigmoid(xp, overall[:, 0] + 2)
+    transmission = LEAST_TRANSMISSION + span * xp.stack([red, green, blue], 1)
+    curve = xp.tanh(overall[:, 3:6])
+    shares = xp.exp(overall[:, 6:].reshape(-1, 3, 3))
     shares = shares * (1 + math.exp(3) * xp.eye(3, dtype=shares.dtype, device=shares.device))
     mixing = shares / shares.sum(2)[..., None]
     light = (shaded(log_shading) + 0.01) / USUAL_BRIGHTNESS * xp.exp(local[..., 3:])
     ambient = shaded(log_shading + local[..., :3]).clip(0, 1)
-    return -xp.log(transmission) / TRAINING_DEPTH, mixing, light, ambient
+    return -xp.log(transmission) / TRAINING_DEPTH, curve, mixing, light, ambient
 
 
 def _sigmoid(xp: ModuleType, x: Any) -> Any:

@@ -43,5 +43,5 @@ def lite_water(weights: Arrays, style: Style) -> Water:
     terms = water_terms(
         np, overall.mean(0), local.mean(0), known["mean_colour"], known["log_shading"]
     )
-    attenuation, mixing, light, ambient = (term[0] for term in terms)
-    return Water(attenuation, mixing, light, ambient, {"colour_mixing": mixing})
+    attenuation, curve, mixing, light, ambient = (term[0] for term in terms)
+    return Water(attenuation, curve, mixing, light, ambient, {"curve": curve, "mixing": mixing})

@@ -22,7 +22,7 @@ def physical_water(style: Style) -> Water:
     ambient = np.minimum(style.mean_colour * shading / shading.mean((0, 1)), 1)
     light = np.broadcast_to(daylight, ambient.shape)
     parameters = {"water_type": water_type, "water_column": column}
-    return Water(attenuation, np.eye(3), light, ambient, parameters)
+    return Water(attenuation, np.zeros(3), np.eye(3), light, ambient, parameters)
 
 
 def _fit_water(colour: np.ndarray) -> tuple[str, float]:

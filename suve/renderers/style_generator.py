@@ -46,8 +46,9 @@ def generate_style(random: np.random.Generator) -> Style:
     spread = np.clip(random.standard_normal(len(kind["factors"])), -2, 2)
     drawn = kind["mean"] + spread @ np.array(kind["factors"])
     mean_colour = np.clip(drawn[:3], 0.01, 0.9).astype(np.float32)
-    # The Gaussians' tails reach pink and violet, which water does not.
-    mean_colour[0] = min(mean_colour[0], 0.97 * mean_colour[1])
+    # The Gaussians' tails reach pink and mauve. In water, only yellow has as much red as green.
+    red, green, blue = mean_colour
+    mean_colour[0] = min(red, green - 0.6 * max(min(blue, green) - 0.75 * green, 0))
     shading = np.exp(_waves() @ drawn[3:].reshape(-1, 3)).reshape(FIELD_SIDE, FIELD_SIDE, 3)
     photo = mean_colour * shading / shading.mean((0, 1))
     field = light_field(np.minimum(255 * photo[:, :: random.choice([-1, 1])], 255))

@@ -15,16 +15,22 @@ from suve.renderers.style import Style
 
 
 class Water(NamedTuple):
-    """Eq. (1) with J = light * (mixing @ clean), A = ambient and T = exp(-attenuation z).
+    """Eq. (1) with J = light * (mixing @ bend(clean, curve)), A = ambient, T = exp(-attenuation z).
 
     `light` and `ambient` are coarse (h,w,3) maps that are stretched over the frame.
     """
 
     attenuation: np.ndarray
+    curve: np.ndarray
     mixing: np.ndarray
     light: np.ndarray
     ambient: np.ndarray
     parameters: Mapping[str, Any]
+
+
+def bend(value: Any, curve: Any) -> Any:
+    """A rising tone curve through 0 and 1, for `curve` in -1..1."""
+    return value + curve * value * (1 - value)
 
 
 class WaterRenderer:
@@ -45,14 +51,15 @@ class WaterRenderer:
 
 
 def _tables(water: Water, size: Size) -> tuple[np.ndarray, ...]:
-    """T for every millimetre, and the maps at full width. Their rows are mixed while rendering."""
+    """T for every millimetre, the curve for every level, and the maps at full width."""
     metres = np.arange(2**16, dtype=np.float32)[:, None] / 1000
     light, ambient = (
         cv2.resize(grid.astype(np.float32), (size.width, len(grid))).reshape(len(grid), -1)
         for grid in (water.light, 255 * water.ambient)
     )
     transmission = np.exp(-water.attenuation.astype(np.float32) * metres)
-    return transmission, water.mixing.astype(np.float32), light, ambient
+    tones = 255 * bend(np.linspace(0, 1, 256)[:, None], water.curve)
+    return transmission, tones.astype(np.float32), water.mixing.astype(np.float32), light, ambient
 
 
 def _render(tables: list[tuple[np.ndarray, ...]], rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -72,6 +79,7 @@ def _render_frame(
     rgb: np.ndarray,
     depth: np.ndarray,
     transmission: np.ndarray,
+    tones: np.ndarray,
     mixing: np.ndarray,
     light: np.ndarray,
     ambient: np.ndarray,
@@ -87,8 +95,7 @@ def _render_frame(
                 passed[3 * x + channel] = transmission[millimetres[x], channel]
         (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = mixing
         for x in range(width):
-            r, g = np.float32(clean[3 * x]), np.float32(clean[3 * x + 1])
-            b = np.float32(clean[3 * x + 2])
+            r, g, b = tones[clean[3 * x], 0], tones[clean[3 * x + 1], 1], tones[clean[3 * x + 2], 2]
             mixed[3 * x] = rr * r + rg * g + rb * b
             mixed[3 * x + 1] = gr * r + gg * g + gb * b
             mixed[3 * x + 2] = br * r + bg * g + bb * b

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import gupdm_aug
 from suve.images import Size
-from suve.renderers.water import Water
+from suve.renderers.water import Water, bend
 
 
 def stretch(grids: Tensor, size: Sequence[int]) -> Tensor:
@@ -22,12 +22,13 @@ def submerge(
     clean: Tensor,
     metres: Tensor | float,
     attenuation: Tensor,
+    curve: Tensor,
     mixing: Tensor,
     light: Tensor,
     ambient: Tensor,
 ) -> Tensor:
     """Frames (N,H,W,3) in 0..1 through N waters. Either N may be 1."""
-    scene = (light * (clean @ mixing.mT[:, None])).clamp(max=1)
+    scene = (light * (bend(clean, curve[:, None, None]) @ mixing.mT[:, None])).clamp(max=1)
     return gupdm_aug.scatter(scene, torch.exp(-attenuation[:, None, None] * metres), ambient)
 
 
@@ -40,10 +41,10 @@ class TensorWaters:
         self.device = device
         self.waters = []
         for water in waters:
-            attenuation, mixing, light, ambient = (
-                torch.tensor(part[None], dtype=torch.float32, device=device) for part in water[:4]
+            *overall, light, ambient = (
+                torch.tensor(part[None], dtype=torch.float32, device=device) for part in water[:-1]
             )
-            self.waters.append((attenuation, mixing, stretch(light, size), stretch(ambient, size)))
+            self.waters.append((*overall, stretch(light, size), stretch(ambient, size)))
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
         clean = torch.tensor(rgb, device=self.device) / 255

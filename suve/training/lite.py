@@ -89,11 +89,11 @@ class Training(Task):
         self.phases = [Phase("lite", self.network, optimiser, (self._loss,))]
 
     def _render(self, batch: Batch, overall: Tensor, local: Tensor) -> Tensor:
-        attenuation, mixing, light, ambient = water_terms(
+        *terms, light, ambient = water_terms(
             torch, overall.float(), local.float(), batch["mean_colour"], batch["log_shading"]
         )
         maps = stretch(torch.cat([light, ambient], dim=-1), batch["clean"].shape[1:3])
-        return submerge(batch["clean"], TRAINING_DEPTH, attenuation, mixing, *maps.chunk(2, dim=-1))
+        return submerge(batch["clean"], TRAINING_DEPTH, *terms, *maps.chunk(2, dim=-1))
 
     def _loss(self, batch: Batch) -> Tensor:
         """The mean log error, which is PSNR upside down. Each member gets its own examples."""
