@@ -44,4 +44,6 @@ def lite_water(weights: Arrays, style: Style) -> Water:
         np, overall.mean(0), local.mean(0), known["mean_colour"], known["log_shading"]
     )
     attenuation, curve, mixing, light, ambient = (term[0] for term in terms)
-    return Water(attenuation, curve, mixing, light, ambient, {"curve": curve, "mixing": mixing})
+    return Water(
+        attenuation, curve, mixing, light, ambient, {"tone_curve": curve, "colour_mixing": mixing}
+    )

@@ -45,13 +45,13 @@ def generate_style(random: np.random.Generator) -> Style:
     kind = kinds[random.choice(len(kinds), p=photos / photos.sum())]
     spread = np.clip(random.standard_normal(len(kind["factors"])), -2, 2)
     drawn = kind["mean"] + spread @ np.array(kind["factors"])
-    mean_colour = np.clip(drawn[:3], 0.01, 0.9).astype(np.float32)
-    # The Gaussians' tails reach pink and mauve. In water, only yellow has as much red as green.
-    red, green, blue = mean_colour
-    mean_colour[0] = min(red, green - 0.6 * max(min(blue, green) - 0.75 * green, 0))
     shading = np.exp(_waves() @ drawn[3:].reshape(-1, 3)).reshape(FIELD_SIDE, FIELD_SIDE, 3)
-    photo = mean_colour * shading / shading.mean((0, 1))
-    field = light_field(np.minimum(255 * photo[:, :: random.choice([-1, 1])], 255))
+    photo = np.minimum(drawn[:3].clip(0.01, 0.9) * shading / shading.mean((0, 1)), 1)
+    # The Gaussians' tails reach pink and mauve. In water, only yellow has as much red as green.
+    red, green, blue = photo.transpose(2, 0, 1)
+    photo[..., 0] = np.minimum(red, green - 0.6 * (np.minimum(blue, green) - 0.75 * green).clip(0))
+    mean_colour = photo.mean((0, 1)).astype(np.float32)
+    field = light_field(255 * photo[:, :: random.choice([-1, 1])])
     name = hashlib.sha256(field.tobytes() + mean_colour.tobytes()).hexdigest()[:16]
     return Style(f"generated:{name}", field, mean_colour)
 
