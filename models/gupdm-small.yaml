@@ -2,8 +2,9 @@
 steps: 1100
 batch_size: 8
 size: 48
-learning_rate: 2e-3
-ads_learning_rate: 1e-3
+learning_rate: 1e-3
+clip_norm: 0.5  # the codes multiply the features, and at this rate can blow them up
+ads_learning_rate: 2e-4
 tds_learning_rate: 1e-5
 schedule: cosine
 warmup_steps: 30

@@ -149,6 +149,12 @@ def test_accumulation_and_workers_change_nothing(suve, command, tmp_path):
     assert "must divide" in suve(*command("uwnr", "odd", "--accumulate", 3), fails=True).output
 
 
+def test_clipping_bounds_the_gradient_that_the_optimiser_sees(suve, command, tmp_path):
+    suve(*command("uwnr", "run", "--steps", 1, more="clip_norm: 1e-3\n"))
+    moments = [v.ravel() for k, v in latest(tmp_path / "run").state.items() if k.endswith("avg")]
+    assert np.linalg.norm(np.concatenate(moments)) == pytest.approx(0.1 * 1e-3, rel=1e-3)
+
+
 def changed_parts(before, after):
     return {key.split(".")[0] for key in before if not np.array_equal(before[key], after[key])}
 

@@ -64,6 +64,9 @@ class Stepper:
             raise NotFinite(f"the loss was {mean}")
         for group in phase.optimiser.param_groups:
             group["lr"] = phase.optimiser.defaults["lr"] * self.settings.rate_factor(number)
+        if self.settings.clip_norm:
+            self.scaler.unscale_(phase.optimiser)
+            nn.utils.clip_grad_norm_(phase.part.parameters(), self.settings.clip_norm)
         self.scaler.step(phase.optimiser)
         self.scaler.update()
         phase.optimiser.zero_grad()

@@ -27,6 +27,7 @@ class TrainingSettings:
     schedule: Literal["constant", "cosine", "linear_second_half"]
     validate_every: Count
     warmup_steps: Natural = 0
+    clip_norm: Positive | None = None
     accumulate: Count = 1
     seed: Natural = 0
     precision: Precision = "auto"
