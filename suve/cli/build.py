@@ -1,5 +1,6 @@
 """`suve build` and `suve demo`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from suve.cli.dataset import preview_command, split_command
 from suve.errors import counted
 
 if TYPE_CHECKING:
-    from suve.pipeline.build import Report
+    from suve.pipeline.backend import Report
 
 out_option = click.option(
     "--out", type=FOLDER, default=DEFAULT_DATASET, show_default=True, help="The dataset's folder."
@@ -47,6 +48,9 @@ out_option = click.option(
 @click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: one for each core]")
 @device_option
 @precision_option
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Build on Dask: the scheduler's address, or its JSON file."
+)
 @click.option("--overwrite", is_flag=True, help="Rebuild videos whose settings or inputs changed.")
 def build_command(
     nyu: Path | None,
@@ -56,6 +60,7 @@ def build_command(
     recipe: str,
     jobs: int | None,
     device: str,
+    cluster: str | None,
     overwrite: bool,
     **flags: Any,
 ) -> None:
@@ -65,6 +70,7 @@ def build_command(
     if bool(rgbd) != bool(depth_scale):
         raise click.UsageError("--rgbd and --depth-scale go together (1000 for millimetres)")
     from suve.pipeline.build import build_dataset
+    from suve.pipeline.cluster import connect
     from suve.pipeline.demo import set_demo_aside
     from suve.pipeline.recipe import load_recipe
     from suve.sources.nyu import find_nyu
@@ -72,11 +78,19 @@ def build_command(
 
     settings = load_recipe(recipe, **flags)
     source = find_rgbd(rgbd, depth_scale) if rgbd and depth_scale else find_nyu(nyu or Path())
-    set_demo_aside(out, say)
-    report = build_dataset(
-        source, settings, out, say, device=device, jobs=jobs, overwrite=overwrite
-    )
-    _print_report(report, out)
+    with nullcontext() if cluster is None else connect(cluster, device, jobs, say) as backend:
+        set_demo_aside(out, say)
+        report = build_dataset(
+            source,
+            settings,
+            out,
+            say,
+            device=device,
+            jobs=jobs,
+            overwrite=overwrite,
+            backend=backend,
+        )
+    print_report(report, out)
 
 
 @click.command("demo")
@@ -94,18 +108,17 @@ def demo_command(context: click.Context, out: Path) -> None:
     say("Filming the demo's rooms.")
     with TemporaryDirectory() as scratch:
         report = build_dataset(demo_source(Path(scratch)), load_recipe(), out, say, overwrite=True)
-    _print_report(report, out)
+    print_report(report, out)
     context.invoke(split_command, folder=out, lists=None)
     context.invoke(preview_command, folder=out, scenes=(), out=None)
 
 
-def _print_report(report: "Report", folder: Path) -> None:
+def print_report(report: "Report", folder: Path) -> None:
     frames = sum(video.frames for video in report.built.values())
     before = f"; {report.already_built} already there" if report.already_built else ""
-    click.echo(
-        f"Built {counted(len(report.built), 'video')} ({counted(frames, 'frame')}) "
-        f"with {report.renderer} in {folder}{before}."
-    )
+    videos = f"{counted(len(report.built), 'video')} ({counted(frames, 'frame')})"
+    done = f"Built {videos} with {report.renderer}" if report.renderer else f"Imported {videos}"
+    click.echo(f"{done} in {folder}{before}.")
     for name, video in sorted(report.built.items()):
         for skipped in video.skipped[:3]:
             click.echo(f"skipped: {name}, frame {skipped['frame']}: {skipped['reason']}")

@@ -1,40 +1,24 @@
 """A whole build: lock the folder, plan, run the videos, and account for each."""
 
-import errno
 import shutil
-import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-
-from tqdm import tqdm
 
 from suve.compute import find_devices, frame_pool, usable_cores
 from suve.dataset.split import remove_split
 from suve.errors import SuveError, counted
 from suve.files import locked, remove_partials
-from suve.pipeline.local import Advance, Outcomes, run_locally
+from suve.pipeline.backend import Backend, Report, run_and_report
+from suve.pipeline.local import ThisMachine
 from suve.pipeline.plan import plan_build
 from suve.pipeline.recipe import Recipe
-from suve.pipeline.video import BuiltVideo, VideoTask
+from suve.pipeline.video import VideoTask
 from suve.renderers.choice import choose_renderer
 from suve.sources.scene import Source
 
-Backend = Callable[[Sequence[VideoTask], Advance], Outcomes]
-
 # The cafe scene's bytes for each pixel of a frame: the clean frame and depth, and each variant.
 BYTES_A_PIXEL, BYTES_A_VARIANT_PIXEL = 2.7, 1.7
-
-
-@dataclass
-class Report:
-    renderer: str
-    already_built: int
-    built: dict[str, BuiltVideo] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
 
 
 def build_dataset(
@@ -49,8 +33,11 @@ def build_dataset(
     backend: Backend | None = None,
 ) -> Report:
     """Build what `folder` lacks. A scene that fails is reported and stops no other."""
-    devices, jobs = find_devices(device), jobs or usable_cores()
-    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision, devices[0])
+    jobs = jobs or usable_cores()
+    backend = backend or ThisMachine(find_devices(device), jobs)
+    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision, "cpu")
+    if renderer.name == "uwnr" and recipe.precision == "auto":
+        renderer = replace(renderer, precision=backend.fastest_precision())
     for note in source.notes:
         say(note)
     with locked(folder):
@@ -63,7 +50,8 @@ def build_dataset(
         plan.split.write(folder)
         report = Report(renderer.name, plan.already_built, failures=dict(plan.split.failed))
         if plan.tasks:
-            _run(plan.tasks, backend or partial(run_locally, devices=devices, jobs=jobs), report)
+            label = f"Building {counted(len(plan.tasks), 'video')} with {renderer.name}"
+            run_and_report(plan.tasks, backend.run, label, report)
         replace(plan.split, failed=report.failures).write(folder)
     return report
 
@@ -83,32 +71,3 @@ def _require_space(tasks: Sequence[VideoTask], folder: Path, say: Callable[[str]
             f"{free / 1e9:.3g} GB free. Free some, or use another --out, a smaller --size "
             "or a larger --stride."
         )
-
-
-def _run(tasks: Sequence[VideoTask], backend: Backend, report: Report) -> None:
-    total = sum(len(task.scene.frames) for task in tasks)
-    done: Counter[str] = Counter()
-    counting = threading.Lock()
-    label = f"Building {counted(len(tasks), 'video')} with {report.renderer}"
-
-    with tqdm(desc=label, total=total, unit="frame", smoothing=0.05, mininterval=0.5) as bar:
-
-        def advance(name: str, frames: int) -> None:
-            with counting:
-                done[name] += frames
-                bar.update(frames)
-
-        with closing(backend(tasks, advance)) as outcomes:
-            for task, outcome in outcomes:
-                name = task.scene.name
-                advance(name, len(task.scene.frames) - done[name])
-                if isinstance(outcome, BuiltVideo):
-                    report.built[name] = outcome
-                elif getattr(outcome, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                    raise SuveError(
-                        f"the disk is full: {task.path} could not be written ({outcome}). "
-                        "Finished videos are kept. Free some space and run the command again."
-                    )
-                else:
-                    expected = isinstance(outcome, SuveError)
-                    report.failures[name] = str(outcome) if expected else repr(outcome)

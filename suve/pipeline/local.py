@@ -1,47 +1,68 @@
 """Running videos on this machine's cores and GPUs."""
 
 import threading
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 from queue import SimpleQueue
 
-from suve.compute import frame_pool
+from suve.compute import fastest_precision, frame_pool
+from suve.pipeline.backend import Advance, Outcomes, Task
 from suve.pipeline.video import BuiltVideo, VideoTask, build_video
 from suve.renderers.interface import Renderer
 
 # While one video starts or is flushed to disk, the others keep the frame threads busy.
 VIDEOS_AT_ONCE = 4
 
-Advance = Callable[[str, int], object]
-Outcomes = Generator[tuple[VideoTask, BuiltVideo | BaseException], None, None]
+Count = Callable[[int], object]
 
 
-def run_locally(
-    tasks: Sequence[VideoTask], advance: Advance, devices: Sequence[str], jobs: int
-) -> Outcomes:
-    """Each task's outcome, as it ends. Closing the generator stops the rest cleanly."""
-    renderers = [tasks[0].renderer.load(device) for device in devices]
-    at_once = max(min(jobs, VIDEOS_AT_ONCE), len(devices))
-    idle: SimpleQueue[Renderer] = SimpleQueue()
-    for slot in range(at_once):
-        idle.put(renderers[slot % len(renderers)])
+@dataclass(frozen=True)
+class ThisMachine:
+    devices: Sequence[str]
+    jobs: int
+
+    def fastest_precision(self) -> str:
+        return fastest_precision(self.devices[0])
+
+    def run(self, tasks: Sequence[VideoTask], advance: Advance) -> Outcomes[VideoTask]:
+        renderers = [tasks[0].renderer.load(device) for device in self.devices]
+        at_once = max(min(self.jobs, VIDEOS_AT_ONCE), len(renderers))
+        idle: SimpleQueue[Renderer] = SimpleQueue()
+        for slot in range(at_once):
+            idle.put(renderers[slot % len(renderers)])
+
+        def build(task: VideoTask, pool: Executor, count: Count) -> BuiltVideo:
+            renderer = idle.get()
+            try:
+                return build_video(task, renderer, pool, self.jobs, count)
+            finally:
+                idle.put(renderer)
+
+        return run_on_threads(build, tasks, advance, self.jobs, at_once)
+
+
+def run_on_threads(
+    write: Callable[[Task, Executor, Count], BuiltVideo],
+    tasks: Sequence[Task],
+    advance: Advance,
+    jobs: int,
+    at_once: int = VIDEOS_AT_ONCE,
+) -> Outcomes[Task]:
+    """Write `at_once` videos at a time, whose frames share `jobs` threads."""
     stopping = threading.Event()
 
-    def build(task: VideoTask) -> BuiltVideo:
+    def run(task: Task) -> BuiltVideo:
         def count(frames: int) -> None:
             if stopping.is_set():
                 raise CancelledError
             advance(task.scene.name, frames)
 
-        renderer = idle.get()
-        try:
-            return build_video(task, renderer, frames, jobs, count)
-        finally:
-            idle.put(renderer)
+        return write(task, frames, count)
 
     with frame_pool(jobs) as frames, ThreadPoolExecutor(at_once) as videos:
         try:
-            running = {videos.submit(build, task): task for task in tasks}
+            running = {videos.submit(run, task): task for task in tasks}
             for future in as_completed(running):
                 yield running[future], future.exception() or future.result()
         finally:

@@ -1,0 +1,82 @@
+"""What runs a build's videos, and the progress and report that every back end shares."""
+
+import errno
+import threading
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from tqdm import tqdm
+
+from suve.errors import SuveError
+from suve.pipeline.video import BuiltVideo, VideoTask
+from suve.sources.scene import Scene
+
+
+class AnyTask(Protocol):
+    """A scene to be turned into the video file at `path`."""
+
+    @property
+    def scene(self) -> Scene: ...
+
+    @property
+    def path(self) -> Path: ...
+
+
+Task = TypeVar("Task", bound=AnyTask)
+Advance = Callable[[str, int], object]
+Outcomes = Generator[tuple[Task, BuiltVideo | BaseException], None, None]
+
+
+class Backend(Protocol):
+    def fastest_precision(self) -> str:
+        """What `auto` means on the hardware that will do the work."""
+
+    def run(self, tasks: Sequence[VideoTask], advance: Advance) -> Outcomes[VideoTask]:
+        """Each task's outcome, as it ends. Closing the generator stops the rest cleanly."""
+
+
+@dataclass
+class Report:
+    """`renderer` is None for an import."""
+
+    renderer: str | None
+    already_built: int
+    built: dict[str, BuiltVideo] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def run_and_report(
+    tasks: Sequence[Task],
+    run: Callable[[Sequence[Task], Advance], Outcomes[Task]],
+    label: str,
+    report: Report,
+) -> None:
+    total = sum(len(task.scene.frames) for task in tasks)
+    done: Counter[str] = Counter()
+    counting = threading.Lock()
+
+    with tqdm(desc=label, total=total, unit="frame", smoothing=0.05, mininterval=0.5) as bar:
+
+        def advance(name: str, frames: int) -> None:
+            with counting:
+                done[name] += frames
+                bar.update(frames)
+
+        with closing(run(tasks, advance)) as outcomes:
+            for task, outcome in outcomes:
+                name = task.scene.name
+                advance(name, len(task.scene.frames) - done[name])
+                if isinstance(outcome, BuiltVideo):
+                    report.built[name] = outcome
+                elif getattr(outcome, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise SuveError(
+                        f"the disk is full: {task.path} could not be written ({outcome}). "
+                        "Finished videos are kept. Free some space and run the command again."
+                    )
+                else:
+                    expected = isinstance(outcome, SuveError)
+                    report.failures[name] = str(outcome) if expected else repr(outcome)

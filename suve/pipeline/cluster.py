@@ -1,0 +1,200 @@
+"""Running videos on a Dask cluster, over shared storage.
+
+Workers write under hidden names, and only this process, which holds the folder's lock, gives a
+video its real one. So a worker that outlives its build can put nothing into the dataset.
+"""
+
+import logging
+import pickle
+import secrets
+import socket
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from suve import __version__
+from suve.errors import SuveError
+from suve.files import PARTIAL_SUFFIX
+from suve.pipeline import worker
+from suve.pipeline.backend import Advance, Outcomes
+from suve.pipeline.plan import REVISION
+from suve.pipeline.video import BuiltVideo, VideoTask
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+QUIET_SECONDS = 5
+
+
+@contextmanager
+def connect(
+    address: str, device: str, jobs: int | None, say: Callable[[str], None]
+) -> Iterator["Cluster"]:
+    """`address` is a scheduler's, or its --scheduler-file. `device` and `jobs` are the workers'."""
+    try:
+        from distributed import Client
+        from distributed.utils import silence_logging_cmgr
+    except ImportError:
+        raise SuveError(
+            "--cluster needs Dask. Install suve with its extra: pip install 'suve[cluster]'"
+        ) from None
+    is_file = address.lower().endswith(".json")
+    if not address.strip() or (is_file and not Path(address).is_file()):
+        raise SuveError(f"--cluster {address!r} is neither a scheduler's address nor its file")
+    say(f"Connecting to {address}.")
+    place = {"scheduler_file" if is_file else "address": address}
+    try:
+        client = Client(**place, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SuveError(
+            f"no Dask scheduler answers at {address} ({error}). "
+            "Start `dask scheduler`, and give the address that it prints."
+        ) from None
+    # Dask logs tracebacks for a lost scheduler, which would bury our one message.
+    with silence_logging_cmgr(logging.CRITICAL), client:
+        cluster = Cluster(client, device, jobs, say)
+        cluster.ask_workers(worker.check_device)
+        yield cluster
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: "Client"
+    device: str
+    jobs: int | None
+    say: Callable[[str], None]
+
+    def ask_workers(self, question: Callable[[str], Any]) -> list[Any]:
+        """Each worker's answer about its device, once there is a worker."""
+        from distributed.client import ClosedClientError
+
+        call = _for_a_worker(partial(question, self.device))
+        try:
+            while not (replies := self.client.run(call, on_error="ignore")):
+                self.say("Waiting for a worker to join the cluster.")
+                self.client.wait_for_workers(1)
+        except (OSError, CancelledError, ClosedClientError):
+            raise _scheduler_lost() from None
+        return [_answer_of(reply) for reply in replies.values()]
+
+    def fastest_precision(self) -> str:
+        """One for the whole build. Only float32 suits workers that differ."""
+        precisions = set(self.ask_workers(worker.best_precision))
+        return precisions.pop() if len(precisions) == 1 else "fp32"
+
+    def run(self, tasks: Sequence[VideoTask], advance: Advance) -> Outcomes[VideoTask]:
+        build, videos = f"suve-{secrets.token_hex(8)}", tasks[0].path.parent.absolute()
+        ticket = videos / f".{build}{PARTIAL_SUFFIX}"
+        news: SimpleQueue[Any] = SimpleQueue()
+        running: dict[Future, tuple[VideoTask, Path]] = {}
+        shown: Counter[str] = Counter()
+        try:
+            videos.mkdir(exist_ok=True)
+            ticket.touch()
+            self.client.subscribe_topic(build, lambda event: news.put(tuple(event[1])))
+            for index, task in enumerate(tasks):
+                key = f"{build}-{index}"
+                hidden = replace(task, path=videos / f".{key}{PARTIAL_SUFFIX}")
+                order = worker.Order(hidden, key, build, ticket, self.device, self.jobs)
+                call = _for_a_worker(partial(worker.fulfil, order))
+                # Long videos first, so that the build does not end waiting for one.
+                future = self.client.submit(call, key=key, priority=len(task.scene.frames))
+                running[future] = task, hidden.path
+                future.add_done_callback(news.put)
+            while running:
+                if isinstance(item := self._wait_for(news), tuple):
+                    # A video starts again when its worker dies; its frames are counted once.
+                    name, frames = item
+                    advance(name, max(frames - shown[name], 0))
+                    shown[name] = max(frames, shown[name])
+                else:
+                    task, written = running.pop(item)
+                    shown[task.scene.name] = len(task.scene.frames)
+                    if isinstance(outcome := _outcome_of(item, task), BuiltVideo):
+                        written.replace(task.path)
+                    yield task, outcome
+        finally:
+            ticket.unlink(missing_ok=True)
+            for leftover in videos.glob(f".*{build}*"):
+                leftover.unlink(missing_ok=True)
+
+    def _wait_for(self, news: SimpleQueue[Any]) -> Any:
+        told = False
+        while True:
+            try:
+                return news.get(timeout=QUIET_SECONDS)
+            except Empty:
+                if self.client.status != "running":
+                    raise _scheduler_lost() from None
+                if not told and (told := not self.client.nthreads()):
+                    self.say("The cluster has no worker left. Waiting for one to join.")
+
+
+def _for_a_worker(call: Callable[[], Any]) -> Callable[[], tuple[str, str, Any]]:
+    """`call`, made to reply with the worker's host, what is wrong with the worker, and the result.
+
+    A nested function travels as code, so it can speak for a worker that has no suve or another.
+    """
+    ours, pickled = (__version__, REVISION), pickle.dumps(call)
+
+    def checked_call() -> tuple[str, str, Any]:
+        host = socket.gethostname()
+        try:
+            from suve import __version__ as version
+            from suve.pipeline.plan import REVISION as revision
+
+            if (version, revision) != ours:
+                raise ImportError(f"it has suve {version}, pixel revision {revision}")
+            from suve.pipeline.worker import Unfit
+        except ImportError as error:
+            fix = "Install suve {}, pixel revision {}, there and restart it.".format(*ours)
+            return host, f"cannot run this build: {error}. {fix}", None
+        try:
+            return host, "", pickle.loads(pickled)()
+        except Unfit as error:
+            return host, str(error), None
+
+    return checked_call
+
+
+def _answer_of(reply: tuple[str, str, Any]) -> Any:
+    host, problem, answer = reply
+    if problem:
+        raise SuveError(f"a worker on {host} {problem}")
+    return answer
+
+
+def _outcome_of(future: "Future", task: VideoTask) -> BuiltVideo | BaseException:
+    """A bad scene is an outcome. A bad worker, which would fail every scene, stops the build."""
+    from distributed import KilledWorker
+
+    if future.cancelled():
+        raise _scheduler_lost()
+    try:
+        reply = future.result()
+    except KilledWorker:
+        return SuveError("every worker that tried it died, perhaps for lack of memory")
+    except Exception as error:
+        if future.status != "error":
+            raise _scheduler_lost() from None
+        return error
+    outcome, unreadable = _answer_of(reply)
+    for frame in task.scene.frames:
+        if frame.number in unreadable and not worker.find_unreadable([frame]):
+            raise SuveError(
+                f"a worker on {reply[0]} cannot read the source ({unreadable[frame.number]}). "
+                f"{worker.SHARE_IT}"
+            )
+    return outcome
+
+
+def _scheduler_lost() -> SuveError:
+    return SuveError(
+        "the Dask scheduler went away. Finished videos are kept; run the command again."
+    )
