@@ -1,0 +1,138 @@
+"""Writing a dataset in the authors' layout. Each PNG is whole or absent; the lists come last."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from suve.compute import frame_pool, map_ahead, usable_cores
+from suve.dataset.format import (
+    SIDES,
+    VideoHeader,
+    fingerprint_of_all,
+    open_file,
+    read_headers,
+    variants_of,
+)
+from suve.dataset.lists import list_name
+from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
+from suve.dataset.reader import Frames, find_split
+from suve.dataset.split import read_sides, split_is_stale
+from suve.errors import SuveError, counted, some_of
+from suve.files import atomic_path, locked, remove_partials, write_atomically
+from suve.images import Size, resize, write_image
+
+
+class Exported(NamedTuple):
+    pairs: int
+    size: Size
+    written: int
+    already_there: int
+
+
+class _Picture(NamedTuple):
+    frames: Frames
+    place: int
+    path: Path
+    test_copy: Path | None
+
+
+def export_dataset(
+    folder: Path, out: Path, size: Size | None, say: Callable[[str], None], overwrite: bool = False
+) -> Exported:
+    """Write what `out` lacks."""
+    headers = read_headers(folder)
+    for side in SIDES:
+        find_split(folder, side)
+    if split_is_stale(folder, headers):
+        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
+    sides = read_sides(folder)
+    videos = [header for header in headers if header.name in sides]
+    if rest := [header.name for header in headers if header.name not in sides]:
+        say(f"Not in the split, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+    size, clips = size or videos[0].size, _name_clips(videos)
+    rooms = {video.name: video.room for video in videos}
+    total = sum(video.frames * (1 + len(video.styles)) for video in videos)
+    threads = 2 * usable_cores()  # about half of them wait for the disk
+    with locked(out), frame_pool(threads) as pool:
+        _claim(out, ExportRecord(fingerprint_of_all(videos), str(size), sides, rooms), overwrite)
+        pictures = (
+            picture
+            for video in videos
+            for picture in _pictures(video, clips[video.name], sides[video.name], out)
+        )
+        saved = map_ahead(pool, partial(_save, size), pictures, 2 * threads)
+        label = f"Exporting {counted(len(videos), 'video')}"
+        written = sum(tqdm(saved, label, total, unit="frame", smoothing=0.05, mininterval=0.5))
+        for side in SIDES:
+            listed = [video for video in videos if sides[video.name] == side]
+            lines = [f"{clip} {video.frames}\n" for video in listed for clip in clips[video.name]]
+            write_atomically(out / list_name(side), "".join(lines).encode())
+    return Exported(sum(map(len, clips.values())), size, written, total - written)
+
+
+def _name_clips(videos: Sequence[VideoHeader]) -> Mapping[str, list[str]]:
+    """Each video's `<scene>_<style id>` folders. Imported styles keep their ids."""
+    owners: dict[str, str] = {}
+    for video in videos:
+        if (first := owners.setdefault(folder_name(video.name), video.name)) != video.name:
+            raise SuveError(f"{first!r} and {video.name!r} would share a folder. Rename a scene.")
+    imported = all(video.recipe.get("layout") == "imported" for video in videos)
+    styles = dict.fromkeys(style for video in videos for style in video.styles)
+    ids = {style: style if imported else str(number) for number, style in enumerate(styles, 1)}
+    return {v.name: [folder_name(f"{v.name}_{ids[style]}") for style in v.styles] for v in videos}
+
+
+def _claim(out: Path, record: ExportRecord, overwrite: bool) -> None:
+    """Make sure that all that `out` holds of the layout is part of this export."""
+    remove_partials(out)
+    earlier = ExportRecord.read(out)
+    if earlier == record:
+        return
+    names = [*map(list_name, SIDES), UNDERWATER_TEST, UNDERWATER, CLEAN]
+    present = [out / name for name in names if os.path.lexists(out / name)]
+    if present and not earlier:
+        raise SuveError(f"{present[-1]} was not written by `suve export`. Use another --out.")
+    if present and earlier and not overwrite:
+        other = f"at {earlier.size}" if earlier.size != record.size else "of other videos or sides"
+        raise SuveError(
+            f"{out} holds an export {other}. Use another --out, or add --overwrite to replace it."
+        )
+    for path in present:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    record.write(out)
+
+
+def _pictures(video: VideoHeader, clips: list[str], side: str, out: Path) -> Iterator[_Picture]:
+    with open_file(video.path) as file:
+        names = [f"{number:08}.png" for number in file["frame"][()]]
+        arrays = [Frames(array) for array in (file["clean"], *variants_of(file))]
+    homes = [out / CLEAN / folder_name(video.name), *(out / UNDERWATER / clip for clip in clips)]
+    for frames, home in zip(arrays, homes, strict=True):
+        tested = side == "test" and frames.name != "clean"
+        copies = out / UNDERWATER_TEST / home.name
+        for folder in (home, copies) if tested else (home,):
+            folder.mkdir(parents=True, exist_ok=True)
+            remove_partials(folder)
+        for place, name in enumerate(names):
+            yield _Picture(frames, place, home / name, copies / name if tested else None)
+
+
+def _save(size: Size, picture: _Picture) -> bool:
+    """Whether the picture was still to be written."""
+    if new := not picture.path.exists():
+        write_image(picture.path, resize(picture.frames[picture.place], size))
+    if picture.test_copy and not picture.test_copy.exists():
+        try:
+            picture.test_copy.hardlink_to(picture.path)
+        except OSError:
+            with atomic_path(picture.test_copy) as copy:
+                shutil.copyfile(picture.path, copy)
+    return new

@@ -1,0 +1,39 @@
+"""The layout in which SUVE's authors publish: folders of PNG frames, and two list files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from suve.errors import SuveError
+from suve.files import write_atomically
+
+CLEAN, UNDERWATER, UNDERWATER_TEST = "GT", "UW", "UW_test"
+RECORD_NAME = "suve-export.json"
+
+
+def folder_name(video: str) -> str:
+    """The authors' code splits a list's lines at spaces."""
+    return "_".join(video.split())
+
+
+@dataclass(frozen=True)
+class ExportRecord:
+    """What an export was made from, and what the layout has no place for: each video's room."""
+
+    videos_fingerprint: str
+    size: str
+    sides: dict[str, str]
+    rooms: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "ExportRecord | None":
+        try:
+            return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=cls)
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise SuveError(f"{folder / RECORD_NAME} is damaged ({error}). Delete it.") from None
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / RECORD_NAME, msgspec.json.format(msgspec.json.encode(self)))
