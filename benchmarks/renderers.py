@@ -74,7 +74,7 @@ def main(uwnr: Path, data: Path, device: str) -> None:
         ]
 
         millimetres = to_millimetres(depth[:1])
-        renderer = choose_renderer(name, weights, "auto", device).load(device)
+        renderer = choose_renderer(name, weights, "auto").load(device)
         prepared = renderer.prepare([style], Size.of(video[0]), millimetres)
         theirs, ours = side_by_side(as_published, partial(prepared.render, video[:1], millimetres))
         speed = f"{1000 * ours:.1f}", f"{theirs / ours:.1f}x"

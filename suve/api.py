@@ -52,7 +52,7 @@ def render(
     if len(photos) > 1:
         raise SuveError(f"the style photo must be one image, not {len(photos)}")
     device = find_devices(device)[0]
-    choice = choose_renderer(renderer, Path(weights) if weights else None, precision, device)
+    choice = choose_renderer(renderer, Path(weights) if weights else None, precision)
     loaded = _load(choice, device)
 
     def millimetres(index: int) -> np.ndarray:

@@ -71,7 +71,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 def remove_partials(folder: Path) -> None:
     """Delete what killed writers left. Call it only while holding the folder's lock."""
     for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
-        partial.unlink()
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager

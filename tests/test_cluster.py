@@ -128,7 +128,7 @@ def files_in(data):
 def test_relative_paths_failures_and_resume(suve, client, source, local, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(source, "my source")
-    shutil.copy(choose_renderer(None, None, "auto", "cpu").weights, "w.safetensors")
+    shutil.copy(choose_renderer(None, None, "auto").weights, "w.safetensors")
     client.write_scheduler_file("scheduler.json")
     for path in write_bts(Path("my source"), "bad_0005").glob("*.png"):
         path.write_text("no image")
@@ -240,7 +240,7 @@ def test_progress_and_pixels_when_a_worker_is_killed(
 
 def test_tasks_share_a_pool_and_spread_over_the_gpus(monkeypatch, tmp_path):
     monkeypatch.setattr("suve.compute._gpu_count", lambda: 2)
-    choice, workshop = choose_renderer(None, None, "auto", "cpu"), Workshop()
+    choice, workshop = choose_renderer(None, None, "auto"), Workshop()
     elsewhere = replace(choice, weights=tmp_path / choice.weights.name)
     threads_before = cv2.getNumThreads()
     first, second = (workshop.use(elsewhere, "auto", 2) for _ in range(2))

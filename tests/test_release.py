@@ -269,10 +269,12 @@ def test_windows_line_ends_in_the_checksums_are_no_damage(suve, download):
     assert "is sound" in suve("verify", download).stdout
 
 
-def test_a_release_keeps_its_own_split(suve, own, tmp_path):
+def test_no_command_changes_a_release(suve, own, tmp_path):
     suve("split", own, "--lists", write_lists(tmp_path / "lists", ["cafe_0001a"], ["cafe_0001b"]))
     release = make_release(suve, own, tmp_path / "out")
-    suve("split", release)
+    source = write_bts(tmp_path / "more", "hall_0009")
+    for command in (["split"], ["build", "--nyu", source, "--size", "32x48", "--out"]):
+        assert "never changes" in suve(*command, release, fails=True).output
     suve("verify", release)
 
 

@@ -29,7 +29,7 @@ def many_styles():
 
 
 def load(name, device="cpu", weights=None, precision="fp32"):
-    return choose_renderer(name, weights, precision, device).load(device)
+    return choose_renderer(name, weights, precision).load(device)
 
 
 def frames(count, size=(48, 64)):

@@ -71,16 +71,16 @@ def info_command(folder: Path, as_json: bool) -> None:
 @dataset_argument
 def verify_command(folder: Path) -> None:
     """Read every chunk, and name what is damaged or missing."""
+    from suve.dataset.format import is_release
     from suve.dataset.verify import find_problems
 
     problems = find_problems(folder)
     for problem in problems:
         click.echo(problem)
     if problems:
-        raise click.ClickException(
-            f"{folder} has {counted(len(problems), 'problem')}. "
-            "To mend a video, delete its file and run the same `suve build` again."
-        )
+        mend = "To mend a video, delete its file and rerun the command that made it."
+        advice = "" if is_release(folder) else f" {mend}"
+        raise click.ClickException(f"{folder} has {counted(len(problems), 'problem')}.{advice}")
     click.echo(f"{folder} is sound.")
 
 

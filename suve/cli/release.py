@@ -62,8 +62,8 @@ def release_command(
         raise click.UsageError("--public goes with --hub OWNER/NAME")
     if hub is not None and not re.fullmatch(r"[\w.-]+/[\w.-]+", hub, re.ASCII):
         raise click.UsageError(f"--hub {hub!r} is not OWNER/NAME")
+    from suve.dataset.format import is_release
     from suve.dataset.release.assemble import make_release, require_sound
-    from suve.dataset.release.checksums import is_release
     from suve.dataset.release.details import Details, find_licence
     from suve.dataset.release.hub import require_login, upload
     from suve.dataset.release.zenodo import pack_for_zenodo

@@ -11,11 +11,13 @@ from typing import Any
 import h5py
 
 from suve.errors import SuveError
-from suve.files import is_stray, natural_order
+from suve.files import is_stray, locked, natural_order
 from suve.images import Size
 
 FORMAT_VERSION = 1
 SIDES = ("train", "test")
+SUMS = "SHA256SUMS"
+MANIFEST = "release.json"
 
 # The recipe's keys that may differ between the videos of one dataset.
 PER_VIDEO_SETTINGS = ("layout", "stride", "depth_scale", "style_pool")
@@ -55,6 +57,23 @@ def split_path(folder: Path, side: str) -> Path:
 def video_paths(folder: Path) -> list[Path]:
     paths = (path for path in (folder / "videos").glob("*.h5") if not is_stray(path.name))
     return sorted(paths, key=lambda path: natural_order(path.name))
+
+
+def is_release(folder: Path) -> bool:
+    """Either file tells, so that the loss of the other is noticed."""
+    sums = folder / SUMS
+    return (folder / MANIFEST).exists() or (
+        sums.is_file() and MANIFEST.encode() in sums.read_bytes()
+    )
+
+
+@contextmanager
+def changing(folder: Path) -> Iterator[None]:
+    """Hold a dataset's lock while writing to it."""
+    if is_release(folder):
+        raise SuveError(f"{folder} is a release, and a release never changes. Use another folder.")
+    with locked(folder):
+        yield
 
 
 def require_videos(folder: Path) -> list[Path]:
@@ -122,7 +141,7 @@ def shared_settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """The settings that changed, in words; empty if none did."""
     return ", ".join(
-        f"{key} {str(old.get(key)):.12} -> {str(new.get(key)):.12}"
+        f"{key} {old.get(key)!s:.12} -> {new.get(key)!s:.12}"
         for key in {**old, **new}
         if old.get(key) != new.get(key)
     )

@@ -9,6 +9,7 @@ import h5py
 from suve.dataset.format import (
     SIDES,
     VideoHeader,
+    changing,
     fingerprint_of_all,
     mixed_settings,
     open_file,
@@ -20,7 +21,6 @@ from suve.dataset.lists import listed_sides
 from suve.dataset.sides import Member, SplitPlan, choose_sides
 from suve.dataset.writer import create_file
 from suve.errors import SuveError, counted, some_of
-from suve.files import locked
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Split:
 def split_dataset(folder: Path, lists: Path | None, say: Callable[[str], None]) -> Split:
     """Split as the lists say, or else as the build planned."""
     require_videos(folder)
-    with locked(folder):
+    with changing(folder):
         headers = read_headers(folder)
         if mixed := mixed_settings(headers):
             raise SuveError(f"{mixed[0]}. Finish the build, or delete the videos that differ.")

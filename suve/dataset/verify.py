@@ -14,6 +14,7 @@ from suve.dataset.format import (
     SIDES,
     DamagedFile,
     VideoHeader,
+    is_release,
     mixed_settings,
     open_file,
     read_header,
@@ -24,7 +25,7 @@ from suve.dataset.format import (
     video_paths,
 )
 from suve.dataset.reader import Frames
-from suve.dataset.release.checksums import is_release, release_problems
+from suve.dataset.release.checksums import release_problems
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import read_sides, split_is_stale
 from suve.errors import SuveError, some_of

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from suve.compute import find_devices, frame_pool, usable_cores
+from suve.dataset.format import changing
 from suve.dataset.split import remove_split
 from suve.errors import SuveError, counted
-from suve.files import locked, remove_partials
+from suve.files import remove_partials
 from suve.pipeline.backend import Backend, Report, run_and_report
 from suve.pipeline.local import ThisMachine
 from suve.pipeline.plan import plan_build
@@ -35,16 +36,16 @@ def build_dataset(
     """Build what `folder` lacks. A scene that fails is reported and stops no other."""
     jobs = jobs or usable_cores()
     backend = backend or ThisMachine(find_devices(device), jobs)
-    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision, "cpu")
-    if renderer.name == "uwnr" and recipe.precision == "auto":
+    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision)
+    if renderer.precision == "auto":
         renderer = replace(renderer, precision=backend.fastest_precision())
     for note in source.notes:
         say(note)
-    with locked(folder):
+    with changing(folder):
         remove_partials(folder / "videos")
         with frame_pool(jobs) as pool:
             plan = plan_build(source, recipe, renderer, folder, overwrite, pool, say)
-        _require_space(plan.tasks, folder, say)
+        _require_space(plan.tasks, folder)
         if plan.replaces_videos:
             remove_split(folder)
         plan.split.write(folder)
@@ -56,7 +57,7 @@ def build_dataset(
     return report
 
 
-def _require_space(tasks: Sequence[VideoTask], folder: Path, say: Callable[[str], None]) -> None:
+def _require_space(tasks: Sequence[VideoTask], folder: Path) -> None:
     needed = sum(
         len(task.scene.frames)
         * task.size.height

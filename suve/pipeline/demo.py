@@ -5,9 +5,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from suve.dataset.format import SIDES, read_header, split_path, video_paths
+from suve.dataset.format import SIDES, changing, read_header, split_path, video_paths
 from suve.errors import SuveError
-from suve.files import locked
 from suve.sources.demo import write_demo_source
 from suve.sources.rgbd import find_rgbd
 from suve.sources.scene import Source
@@ -37,7 +36,7 @@ def set_demo_aside(folder: Path, say: Callable[[str], None]) -> None:
     """The demo and real builds default to one folder. Move a demo that is in the way."""
     if not video_paths(folder) or _holds_real_videos(folder):
         return
-    with locked(folder):
+    with changing(folder):
         aside = next(path for n in count(1) if not (path := folder / f"demo-{n}").exists())
         aside.mkdir()
         parts = [split_path(folder, side) for side in SIDES]

@@ -13,14 +13,14 @@ from typing import Any
 
 from suve.compute import frame_pool, map_ahead, usable_cores
 from suve.dataset.download import Clip, Download
-from suve.dataset.format import read_header, video_path, video_paths
+from suve.dataset.format import changing, read_header, video_path, video_paths
 from suve.dataset.lists import ListedClip
 from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, remove_split, write_split
 from suve.dataset.writer import PackedFrame, pack_frame, video_writer
 from suve.errors import SuveError, counted, some_of
-from suve.files import locked, natural_order, remove_partials
+from suve.files import natural_order, remove_partials
 from suve.images import Size, decode_image
 from suve.pipeline.backend import Report, run_and_report
 from suve.pipeline.earlier import find_outdated, read_finished
@@ -49,7 +49,7 @@ def import_dataset(
     tasks, plan = _plan(download, folder, say)
     size, jobs = _frame_size(tasks), usable_cores()
     recipe = {"layout": LAYOUT, "size": str(size)}
-    with locked(folder):
+    with changing(folder):
         remove_partials(folder / "videos")
         wanted = _still_wanted(tasks, plan, recipe, folder, overwrite, say)
         report = Report(None, len(tasks) - len(wanted), failures=dict(plan.failed))

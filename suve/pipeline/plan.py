@@ -98,9 +98,7 @@ def _choose_scenes(
         if not scenes and not failures:
             raise SuveError(f"the source has none of the scenes that {recipe.lists} lists")
         if absent := sorted(listed.keys() - {scene.name for scene in scenes} - finished.keys()):
-            say(
-                f"Listed, but not found: {counted(len(absent), 'scene')} ({some_of(absent)})."
-            )
+            say(f"Listed, but not found: {counted(len(absent), 'scene')} ({some_of(absent)}).")
     if recipe.max_videos and len(scenes) > recipe.max_videos:
         say(f"Drawing {recipe.max_videos} of the source's {len(scenes)} scenes.")
         drawn = sorted(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from suve.compute import Compute, fastest_precision
+from suve.compute import choose_compute
 from suve.errors import SuveError
 from suve.files import sha256_of
 from suve.nets.checkpoint import read_checkpoint
@@ -36,12 +36,10 @@ class RendererChoice:
             return load_lite(checkpoint, device)
         from suve.renderers.uwnr import UwnrRenderer
 
-        return UwnrRenderer(checkpoint, Compute(device, self.precision))
+        return UwnrRenderer(checkpoint, choose_compute(device, self.precision))
 
 
-def choose_renderer(
-    name: str | None, weights: Path | None, precision: str, device: str
-) -> RendererChoice:
+def choose_renderer(name: str | None, weights: Path | None, precision: str) -> RendererChoice:
     """Without a name: the renderer that `weights` holds, or else the default."""
     if name not in (None, *RENDERERS):
         raise SuveError(f"renderer {name!r} is none of {', '.join(RENDERERS)}")
@@ -58,6 +56,4 @@ def choose_renderer(
     name = read_checkpoint(weights, [name] if name else ["lite", "uwnr"]).network
     if name != "uwnr":
         precision = "fp32"  # a few multiplications a pixel: fewer bits would save nothing
-    elif precision == "auto":
-        precision = fastest_precision(device)
     return RendererChoice(name, weights.absolute(), sha256_of(weights), precision)

@@ -10,8 +10,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from suve.compute import frame_pool, usable_cores
-from suve.dataset.format import VideoHeader, digest, mixed_settings, read_headers, video_path
-from suve.dataset.release.checksums import is_release, release_problems
+from suve.dataset.format import (
+    VideoHeader,
+    digest,
+    is_release,
+    mixed_settings,
+    read_headers,
+    video_path,
+)
+from suve.dataset.release.checksums import release_problems
 from suve.dataset.release.details import Details, read_manifest
 from suve.dataset.release.documents import write_documents
 from suve.dataset.release.survey import Survey, require_publishable, survey_video

@@ -8,20 +8,9 @@ from pathlib import Path, PureWindowsPath
 from tqdm import tqdm
 
 from suve.compute import frame_pool, usable_cores
-from suve.dataset.format import video_paths
+from suve.dataset.format import MANIFEST, SUMS, video_paths
 from suve.errors import SuveError
 from suve.files import sha256_of, write_atomically
-
-SUMS = "SHA256SUMS"
-MANIFEST = "release.json"
-
-
-def is_release(folder: Path) -> bool:
-    """Either file tells, so that the loss of the other is noticed."""
-    sums = folder / SUMS
-    return (folder / MANIFEST).exists() or (
-        sums.is_file() and MANIFEST.encode() in sums.read_bytes()
-    )
 
 
 def write_sums(folder: Path, sums: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from suve.dataset.release.checksums import MANIFEST
+from suve.dataset.format import MANIFEST
 from suve.errors import SuveError
 
 # SPDX's spelling. The Hub knows the same identifiers in lower case.

@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
+from suve.dataset.format import MANIFEST
 from suve.dataset.release.card import CARD, render_card
-from suve.dataset.release.checksums import MANIFEST, write_sums
+from suve.dataset.release.checksums import write_sums
 from suve.dataset.release.croissant import croissant
 from suve.dataset.release.details import TERMS_FILE, Details
 from suve.dataset.release.facts import Facts

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, get_token
 
+from suve.dataset.format import SUMS
 from suve.dataset.release.card import CARD
-from suve.dataset.release.checksums import SUMS, read_sums
+from suve.dataset.release.checksums import read_sums
 from suve.dataset.release.details import TERMS_FILE, read_manifest
 from suve.errors import SuveError, some_of
 

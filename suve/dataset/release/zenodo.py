@@ -7,9 +7,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from suve.dataset.format import SUMS
 from suve.dataset.release.assemble import require_space
 from suve.dataset.release.card import CARD
-from suve.dataset.release.checksums import SUMS, changed, read_sums
+from suve.dataset.release.checksums import changed, read_sums
 from suve.dataset.release.details import read_manifest
 from suve.errors import SuveError
 from suve.files import atomic_path, locked, remove_partials, sha256_of, write_atomically
