@@ -16,7 +16,7 @@ def unpack(chunk: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """The frame, read-only. A chunk that fails its checksum raises ValueError."""
     try:
         data = isal_zlib.decompress(chunk, bufsize=math.prod(shape) * dtype.itemsize + 1)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise ValueError(str(error)) from None
     planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, -1)
     interleaved = planes if dtype.itemsize == 1 else np.stack(list(planes), axis=1)

@@ -102,7 +102,7 @@ class ZipMember:
                 data = isal_zlib.decompressobj(-15).decompress(data, self.length + 1)
             if isal_zlib.crc32(data) == self.crc:
                 return data
-        except (isal_zlib.error, struct.error):
+        except (isal_zlib.error, struct.error):  # type: ignore[misc]
             pass
         raise SuveError(f"{self.name} is damaged in {self.archive.name}")
 

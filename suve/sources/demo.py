@@ -80,10 +80,8 @@ def _texture(pattern: str, random: np.random.Generator) -> np.ndarray:
     cell_height, cell_width = TEXTURE_SIDE // rows, TEXTURE_SIDE // columns
     if pattern in ("planks", "bricks"):
         x = (x + y // cell_height * cell_width // 2) % TEXTURE_SIDE
-    base = {"planks": (190, 140, 90), "bricks": (185, 105, 80)}.get(pattern)
-    colour = (
-        np.array(base) * random.uniform(0.8, 1.2, 3) ** 0.5 if base else random.uniform(130, 240, 3)
-    )
+    bases = {"planks": (190, 140, 90), "bricks": (185, 115, 90), "books": (170, 145, 125)}
+    colour = bases.get(pattern, (215, 205, 185)) * random.uniform(0.93, 1.07, 3)
     shades = 1 + variety * random.uniform(-1.5, 1, (rows, columns, 3 if pattern == "books" else 1))
     texture = colour * shades[y // cell_height, x // cell_width]
     texture[((y % cell_height < 2) & (rows > 1)) | ((x % cell_width < 1) & (columns > 1))] *= 0.55
