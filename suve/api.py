@@ -46,6 +46,8 @@ def render(
     `renderer` is lite, uwnr or physical; by default the one that `weights` holds, or else lite.
     """
     frames, metres = _frames_and_depth(video, depth)
+    if (metres[0] > 200).sum() > (metres[0] > 0).sum() / 2:
+        raise SuveError("depth must be in metres, but most of it is over 200. Divide mm by 1000.")
     if isinstance(style_photo, str | os.PathLike):
         style_photo = read_image(Path(style_photo))
     photos = _as_frames(style_photo, "the style photo")

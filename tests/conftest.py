@@ -62,9 +62,15 @@ def dataset(suve, tmp_path_factory):
     return folder / "data"
 
 
+def pytest_configure(config):
+    """The other tests ask for the CPU's exact results."""
+    if config.option.markexpr != "cuda":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch
 
         if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA GPU")
+            pytest.skip("needs a CUDA GPU, and `pytest -m cuda`")

@@ -177,7 +177,7 @@ def delete(*names):
         (delete("videos/study_0003.h5"), "study_0003.h5 is missing"),
         (delete("test.h5"), "test.h5 is missing"),
         (delete("train.h5", "test.h5"), "is not split"),
-        (plan_more, "den_0009.h5 is missing: no frames"),
+        (plan_more, "den_0009 could not be built: no frames"),
         (add_a_video, "changed after the split"),
         (damage_a_chunk, "données/videos/study_0003.h5: underwater/2 has damaged or missing"),
         (lambda folder: os.truncate(folder / "videos/study_0003.h5", 999), "0003.h5 is damaged"),

@@ -42,6 +42,7 @@ def _composition(counts: dict[str, int]) -> str:
 @json_option
 def info_command(folder: Path, as_json: bool) -> None:
     """Summarise a dataset."""
+    from suve.dataset.format import brief
     from suve.dataset.summary import summarise
 
     summary = summarise(folder)
@@ -49,7 +50,7 @@ def info_command(folder: Path, as_json: bool) -> None:
         click.echo(json.dumps(summary, indent=2))
         return
     recipe = [
-        f"{key} {value!s:.12}" for key, value in summary["recipe"].items() if value is not None
+        f"{key} {brief(value)}" for key, value in summary["recipe"].items() if value is not None
     ]
     lengths = "{min} to {max} frames (median {median:g})".format(**summary["clip_length"])
     click.echo(f"dataset: {_composition(summary)}")

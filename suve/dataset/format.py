@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -138,10 +139,15 @@ def shared_settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in recipe.items() if key not in PER_VIDEO_SETTINGS}
 
 
+def brief(value: Any) -> str:
+    """A setting for a message, with a hash cut short."""
+    return re.sub(r"([0-9a-f]{12})[0-9a-f]{52}", r"\1", str(value))
+
+
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """The settings that changed, in words; empty if none did."""
     return ", ".join(
-        f"{key} {old.get(key)!s:.12} -> {new.get(key)!s:.12}"
+        f"{key} {brief(old.get(key))} -> {brief(new.get(key))}"
         for key in {**old, **new}
         if old.get(key) != new.get(key)
     )

@@ -26,7 +26,7 @@ class Frames:
     """A sequence of one array's frames, each a read-only NumPy array."""
 
     def __init__(self, array: h5py.Dataset) -> None:
-        self.path = Path(array.file.filename).resolve()
+        self.path = Path(array.file.filename).absolute()
         self.name = array.name.lstrip("/")
         self.shape: tuple[int, ...] = array.shape[1:]
         self.dtype: np.dtype = array.dtype
@@ -97,7 +97,9 @@ def read_pairs(path: Path) -> list[Pair]:
             raise SuveError(f"{path} is not a split file such as train.h5 or test.h5")
         for name in sorted(split, key=natural_order):
             link = split[name].get("underwater", getlink=True)
-            with open_file(path.resolve().parent / link.filename) as video:
+            # As HDF5 does: beside the split file as it is named, then beside the real file.
+            places = [split_file.parent / link.filename for split_file in (path, path.resolve())]
+            with open_file(next(filter(Path.exists, places), places[0])) as video:
                 if link.filename not in cleans:
                     cleans[link.filename] = Frames(video["clean"])
                 variant = video[link.path]

@@ -64,7 +64,8 @@ def missing_files(folder: Path) -> list[str]:
             f"{path} is missing. Run `suve split`." for path in splits if not path.exists()
         ]
     plan = SplitPlan.read(folder)
-    expected = {*plan.sides, *plan.failed}
+    problems += [f"{name} could not be built: {why}" for name, why in plan.failed.items()]
+    expected = set(plan.sides)
     try:
         expected |= read_sides(folder).keys()
         for path in filter(Path.exists, splits):
@@ -73,10 +74,9 @@ def missing_files(folder: Path) -> list[str]:
                     pair.get("underwater", getlink=True)
     except DamagedFile as error:
         problems.append(f"{error}. Run `suve split`.")
-    for name in sorted(expected):
+    for name in sorted(expected - plan.failed.keys()):
         if not video_path(folder, name).exists():
-            reason = f": {plan.failed[name]}" if name in plan.failed else ""
-            problems.append(f"{video_path(folder, name)} is missing{reason}")
+            problems.append(f"{video_path(folder, name)} is missing")
     return problems
 
 

@@ -46,7 +46,7 @@ def build_dataset(
         with frame_pool(jobs) as pool:
             plan = plan_build(source, recipe, renderer, folder, overwrite, pool, say)
         _require_space(plan.tasks, folder)
-        if plan.replaces_videos:
+        if plan.voids_split:
             remove_split(folder)
         plan.split.write(folder)
         report = Report(renderer.name, plan.already_built, failures=dict(plan.split.failed))

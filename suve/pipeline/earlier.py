@@ -5,15 +5,19 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from suve.dataset.format import (
     DamagedFile,
     VideoHeader,
     differences,
+    digest,
     read_header,
     shared_settings,
     video_paths,
 )
 from suve.errors import SuveError, counted, some_of
+from suve.files import write_atomically
 from suve.sources.scene import Scene
 
 
@@ -45,16 +49,13 @@ def find_outdated(
                 "Use another --out, or delete the videos that you no longer want."
             )
 
-    def change_of(name: str) -> str:
-        header, scene = finished[name], scenes[name]
-        if changes := differences(header.recipe, recipes[name]):
-            return changes
-        # Copying a source changes its stamp; only then are its frames read again.
-        same = header.inputs_stamp == scene.stamp() or header.inputs == scene.hash_inputs()
-        return "" if same else "its source frames changed"
+    _require_no_renamed(others, {name: scenes[name] for name in scenes.keys() - finished.keys()})
 
-    names = [name for name in finished if name in scenes]
-    outdated = {n: why for n, why in zip(names, pool.map(change_of, names), strict=True) if why}
+    again = [header for name, header in finished.items() if name in scenes]
+    changes_of = {header.name: differences(header.recipe, recipes[header.name]) for header in again}
+    outdated = {name: changes for name, changes in changes_of.items() if changes}
+    alike = [header for header in again if header.name not in outdated]
+    outdated |= dict.fromkeys(_changed_inputs(alike, scenes, pool), "its source frames changed")
     if outdated and not overwrite:
         first, why = next(iter(outdated.items()))
         raise SuveError(
@@ -66,3 +67,34 @@ def find_outdated(
         kept = some_of(header.name for header in others)
         say(f"The dataset also keeps {counted(len(others), 'video')} from earlier builds: {kept}.")
     return set(outdated)
+
+
+def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:
+    """The same footage under two names could land on both sides of the split."""
+    kept = {header.inputs_stamp: header for header in others if header.recipe["layout"] == "rgbd"}
+    for name, scene in new.items():
+        if kept and (header := kept.get(scene.stamp())):
+            raise SuveError(
+                f"the scene {name} was built before under the name {header.name}. "
+                f"Delete {header.path}, or it would be in the dataset twice."
+            )
+
+
+def _changed_inputs(
+    headers: list[VideoHeader], scenes: Mapping[str, Scene], pool: Executor
+) -> list[str]:
+    """Copying a source changes its stamp. Its frames are then read again, but only once."""
+    stamps = zip(headers, pool.map(lambda h: scenes[h.name].stamp(), headers), strict=True)
+    doubted = {digest([s, h.inputs]): h for h, s in stamps if s != h.inputs_stamp}
+    if not doubted:
+        return []
+    record = headers[0].path.parents[1] / ".checked-inputs"
+    checked = set(record.read_text().split()) if record.exists() else set()
+    due = {key: header for key, header in doubted.items() if key not in checked}
+    hashes = pool.map(lambda header: scenes[header.name].hash_inputs(), due.values())
+    shown = tqdm(hashes, "Comparing the source", len(due), unit="video", leave=False, delay=1)
+    changed = {key for key, now in zip(due, shown, strict=True) if now != due[key].inputs}
+    # A video without a stamp lacks frames that could not be read, and may be readable next time.
+    settled = [key for key, h in doubted.items() if key not in changed and h.inputs_stamp]
+    write_atomically(record, "\n".join(settled).encode())
+    return [header.name for key, header in due.items() if key in changed]

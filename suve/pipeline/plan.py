@@ -30,7 +30,7 @@ class Plan:
     tasks: list[VideoTask]
     split: SplitPlan
     already_built: int
-    replaces_videos: bool
+    voids_split: bool
 
 
 def plan_build(
@@ -81,7 +81,7 @@ def plan_build(
         for name in wanted
     ]
     split = SplitPlan(sides, recipe.seed, listed is not None, failures)
-    return Plan(tasks, split, len(scenes) - len(wanted), bool(outdated))
+    return Plan(tasks, split, len(scenes) - len(wanted), bool(outdated) or not finished)
 
 
 def _choose_scenes(
@@ -95,7 +95,8 @@ def _choose_scenes(
     scenes, failures = source.scenes, dict(source.failures)
     if listed is not None:
         scenes = [scene for scene in scenes if scene.name in listed]
-        if not scenes and not failures:
+        failures = {name: reason for name, reason in failures.items() if name in listed}
+        if not scenes and not failures and not source.broken_files:
             raise SuveError(f"the source has none of the scenes that {recipe.lists} lists")
         if absent := sorted(listed.keys() - {scene.name for scene in scenes} - finished.keys()):
             say(f"Listed, but not found: {counted(len(absent), 'scene')} ({some_of(absent)}).")
@@ -109,7 +110,7 @@ def _choose_scenes(
         scene.name: replace(scene, frames=scene.frames[:: recipe.stride or scene.default_stride])
         for scene in scenes
     }
-    return strided, failures
+    return strided, failures | source.broken_files
 
 
 def _plan_sides(

@@ -19,7 +19,9 @@ from suve.pipeline.crop import fit
 from suve.renderers.choice import RendererChoice
 from suve.renderers.interface import Renderer, VideoRenderer, batch_size, sample_places
 from suve.renderers.style import Style
-from suve.sources.scene import RGBD, Frame, Scene, hash_frame
+from suve.sources.scene import RGBD, Frame, Scene, Unreadable, hash_frame
+
+MOST_FRAMES_AHEAD = 96
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class _Batch(NamedTuple):
     packed: list[PackedFrame]
     skipped: list[dict[str, Any]]
     hashes: list[bytes]
+    unreadable: list[Frame]
 
 
 def build_video(
@@ -63,15 +66,19 @@ def build_video(
     video_renderer = renderer.prepare(task.styles, task.size, _depth_samples(task))
     step = batch_size(renderer)
     batches = (frames[start : start + step] for start in range(0, len(frames), step))
-    results = map_ahead(pool, partial(_build_batch, task, video_renderer), batches, threads + 2)
-    inputs, skipped = hashlib.sha256(), []
+    ahead = min(threads, MOST_FRAMES_AHEAD // step) + 2
+    results = map_ahead(pool, partial(_build_batch, task, video_renderer), batches, ahead)
+    inputs, skipped, unreadable = hashlib.sha256(), [], []
     with video_writer(task.path, task.size, len(frames)) as writer, closing(results):
         for batch in results:
             for frame in batch.packed:
                 writer.append(frame)
             skipped += batch.skipped
+            unreadable += batch.unreadable
             inputs.update(b"".join(batch.hashes))
             advance(len(batch.packed) + len(batch.skipped))
+        if unreadable and (task.scene.stamp() != stamp or any(map(_reads, unreadable))):
+            raise SuveError("its source was out of reach for a while. Run the command again.")
         if not writer.numbers:
             raise _no_usable_frame(skipped[0]["reason"])
         variants = [
@@ -84,14 +91,14 @@ def build_video(
             inputs.hexdigest(),
             variants,
             skipped,
-            inputs_stamp=stamp,
+            inputs_stamp="" if unreadable else stamp,  # so that a rerun tries those frames again
             weights_name=task.renderer.weights.name if task.renderer.weights else "",
         )
     return BuiltVideo(len(writer.numbers), skipped)
 
 
 def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Frame]) -> _Batch:
-    batch, prepared = _Batch([], [], []), {}
+    batch, prepared = _Batch([], [], [], []), {}
     for frame in frames:
         try:
             contents = frame.read()
@@ -99,6 +106,8 @@ def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Fram
             prepared[frame.number] = _prepare(task.scene.load(contents), task.size)
         except SuveError as error:
             batch.skipped.append({"frame": frame.number, "reason": str(error)})
+            if isinstance(error, Unreadable):
+                batch.unreadable.append(frame)
     if prepared:
         variants = renderer.render(
             np.stack([frame.clean for frame in prepared.values()]),
@@ -107,6 +116,13 @@ def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Fram
         for index, (number, (clean, depth, measured)) in enumerate(prepared.items()):
             batch.packed.append(pack_frame(number, clean, variants[:, index], depth, measured))
     return batch
+
+
+def _reads(frame: Frame) -> bool:
+    try:
+        return bool(frame.read())
+    except SuveError:
+        return False
 
 
 def _prepare(frame: RGBD, size: Size) -> _Prepared:

@@ -11,8 +11,8 @@ from suve.files import sha256_of
 from suve.images import Size, find_images, read_image, resize
 from suve.renderers.style import PHOTO_SIZE, Style
 
-# Paired sets keep their cleaned photos beside the underwater ones, under these names.
-CLEAN_FOLDERS = ("reference", "reference-890", "gt", "hr", "trainb")
+# Paired sets keep cleaned photos and depth maps beside the underwater ones, under these names.
+OTHER_FOLDERS = ("reference", "reference-890", "gt", "hr", "trainb", "depth")
 # Photos whose 16x16 thumbnails are this close, in levels, are one photo saved twice.
 SAME_PHOTO = 1.0
 
@@ -22,16 +22,16 @@ def find_photos(folder: Path, pool: Executor, say: Callable[[str], None]) -> dic
     if not folder.exists():
         raise SuveError(f"the styles folder {folder} does not exist")
     every = find_images(folder)
-    paths = [path for path in every if not _is_cleaned(path.relative_to(folder))]
+    paths = [path for path in every if not _is_no_style(path.relative_to(folder))]
     if len(paths) < len(every):
-        say(f"Left out {counted(len(every) - len(paths), 'cleaned reference photo')} in {folder}.")
+        say(f"Left out {counted(len(every) - len(paths), 'reference or depth image')} in {folder}.")
     if not paths:
         raise SuveError(f"the styles folder {folder} holds no photos")
     return dict(sorted(zip(pool.map(sha256_of, paths), paths, strict=True)))
 
 
-def _is_cleaned(path: Path) -> bool:
-    return any(part.lower() in CLEAN_FOLDERS for part in path.parent.parts)
+def _is_no_style(path: Path) -> bool:
+    return any(part.lower() in OTHER_FOLDERS for part in path.parent.parts)
 
 
 def load_styles(

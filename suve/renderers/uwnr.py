@@ -1,8 +1,6 @@
 """The `uwnr` renderer: the published network, run once for each frame and style."""
 
-import threading
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -15,7 +13,7 @@ from suve.nets.checkpoint import Checkpoint
 from suve.nets.uwnr import UWNR
 from suve.renderers.interface import VideoRenderer
 from suve.renderers.style import Style
-from suve.renderers.water_torch import to_levels
+from suve.renderers.water_torch import to_levels, turn_on
 
 NEAR_PERCENTILE = 1
 
@@ -39,8 +37,6 @@ class UwnrRenderer:
         checkpoint.load_into(network)
         network.fold()
         self.network = network.to(self.device, compute.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # One batch at a time on a GPU bounds its memory; other threads decode and write meanwhile.
-        self.turn = nullcontext() if self.device == "cpu" else threading.Lock()
 
     def prepare(
         self, styles: Sequence[Style], size: Size, depth_samples: Iterable[np.ndarray]
@@ -56,7 +52,7 @@ class UwnrRenderer:
         self, fields: torch.Tensor, near: float, rgb: np.ndarray, depth: np.ndarray
     ) -> np.ndarray:
         depth_channel = torch.from_numpy(nearness(depth, near))
-        with self.turn:
+        with turn_on(self.device):
             inputs = fields.new_empty((*depth.shape, 7))
             inputs[..., :3] = torch.tensor(rgb, device=self.device) / 255
             inputs[..., 3] = depth_channel.to(self.device)

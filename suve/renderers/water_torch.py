@@ -1,6 +1,8 @@
 """The same water on tensors: for GPUs, and for training."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -36,6 +38,14 @@ def to_levels(images: Tensor) -> Tensor:
     return images.float().mul(255).round_().clamp_(0, 255).to(torch.uint8)
 
 
+_GPU_LOCKS: dict[str, AbstractContextManager[object]] = {}
+
+
+def turn_on(device: str) -> AbstractContextManager[object]:
+    """One batch at a time on a GPU bounds its memory; other threads decode and write meanwhile."""
+    return nullcontext() if device == "cpu" else _GPU_LOCKS.setdefault(device, threading.Lock())
+
+
 class TensorWaters:
     def __init__(self, waters: Sequence[Water], size: Size, device: str) -> None:
         self.device = device
@@ -47,7 +57,8 @@ class TensorWaters:
             self.waters.append((*overall, stretch(light, size), stretch(ambient, size)))
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        clean = torch.tensor(rgb, device=self.device) / 255
-        metres = torch.from_numpy(depth / np.float32(1000)).to(self.device)[..., None]
-        variants = [to_levels(submerge(clean, metres, *water)) for water in self.waters]
-        return torch.stack(variants).cpu().numpy()
+        metres = torch.from_numpy(depth / np.float32(1000))[..., None]
+        with turn_on(self.device):
+            clean, metres = torch.tensor(rgb, device=self.device) / 255, metres.to(self.device)
+            variants = [to_levels(submerge(clean, metres, *water)) for water in self.waters]
+            return torch.stack(variants).cpu().numpy()

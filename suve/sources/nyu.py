@@ -50,8 +50,11 @@ def find_nyu(root: Path) -> Source:
         f"Left out {folder}: its {counted(files, 'file')} are unrelated stills, not a video."
         for folder, files in stills.items()
     ]
+    if found and source.scenes:
+        source.notes.append("Left out the labelled stills; give --nyu the .mat file to build them.")
+        source.scenes.clear()
     _add_scenes(found, source)
-    if not source.scenes and not source.failures:
+    if not (source.scenes or source.failures or source.broken_files):
         raise SuveError(
             f"found no NYU frames in {root}. Expected the raw release (d-*.pgm, r-*.ppm), "
             "BTS (rgb_*.jpg, sync_depth_*.png), sparse-to-dense (00001.h5), DenseDepth "
@@ -82,7 +85,7 @@ def _files(root: Path, source: Source) -> Iterator[tuple[Sequence[str], Blob]]:
                 folder = folder if path.parent == folder else path.parent
                 yield folder.parts, LooseFile(folder, path.name)
         except (SuveError, OSError) as error:
-            source.failures[path.name] = str(error)
+            source.broken_files[path.name] = str(error)
 
 
 def _test_stills(folders: Sequence[str]) -> str:

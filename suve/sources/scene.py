@@ -16,6 +16,10 @@ from suve.sources.blobs import Blob
 FARTHEST_METRES = 65.535  # what uint16 millimetres can hold
 
 
+class Unreadable(SuveError):
+    """The system could not give us a file. Unlike damage, that may pass."""
+
+
 class RGBD(NamedTuple):
     rgb: np.ndarray
     depth: np.ndarray
@@ -42,7 +46,7 @@ class Frame:
             try:
                 contents.append(Content(blob.name, blob.read()))
             except OSError as error:
-                raise SuveError(f"{blob.name} cannot be read: {error.strerror}") from None
+                raise Unreadable(f"{blob.name} cannot be read: {error.strerror}") from None
         return contents
 
 
@@ -101,9 +105,10 @@ class Source:
     scenes: list[Scene] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
+    broken_files: dict[str, str] = field(default_factory=dict)
 
     def note_unreadable(self, error: OSError) -> None:
-        self.failures[str(error.filename)] = str(error.strerror)
+        self.broken_files[str(error.filename)] = str(error.strerror)
 
 
 def room_of(scene: str) -> str:

@@ -71,8 +71,6 @@ class Training(Task):
         self, settings: Settings, data: Path, compute: Compute, say: Callable[[str], None]
     ) -> None:
         super().__init__(settings, compute)
-        if settings.batch_size % (settings.network.members * settings.accumulate):
-            raise SuveError("batch_size must divide by network.members, which share each batch")
         self.pairs = find_photo_pairs(data, say)
         grid = Size(settings.size, settings.size)
         self.examples = Photos([_load(p, grid) for p in self.pairs.train], settings.exposure_jitter)
@@ -97,6 +95,8 @@ class Training(Task):
 
     def _loss(self, batch: Batch) -> Tensor:
         """The mean log error, which is PSNR upside down. Each member gets its own examples."""
+        if len(batch["clean"]) % self.config["members"]:
+            raise SuveError("each process's share of batch_size must divide by network.members")
         shares = (
             batch[key].unflatten(0, (self.config["members"], -1)) for key in ("overall", "local")
         )

@@ -36,11 +36,11 @@ class Ranks:
         if self.leads:
             try:
                 outcome = [work()]
-            except SuveError as error:
+            except (SuveError, ArithmeticError, OSError) as error:
                 outcome = [error]
         if self.count > 1:
             distributed.broadcast_object_list(outcome)
-        if isinstance(outcome[0], SuveError):
+        if isinstance(outcome[0], Exception):
             raise outcome[0]
         return outcome[0]
 
