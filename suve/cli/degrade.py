@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from suve.cli.common import EXISTING, FOLDER, images_option, overwrite_option, say
-from suve.errors import SuveError, counted
+from suve.errors import counted
 
 if TYPE_CHECKING:
     from suve.media import Images
@@ -41,16 +41,15 @@ def degrade_command(
     source: Path, out: Path, images: "Images", overwrite: bool, **options: Any
 ) -> None:
     """Write GUPDM's re-degraded variants of a photo, a video or a folder."""
-    from suve.degrade import DegradeSettings, plan_jobs, run_jobs
-    from suve.media import describe, find_clips
+    from suve.degrade.plan import DegradeSettings, plan_jobs
+    from suve.degrade.write import run_jobs
+    from suve.media import describe, find_clips, report_failures
 
     settings = DegradeSettings(**{key: val for key, val in options.items() if val is not None})
     clips = find_clips(source, images)
     jobs = plan_jobs(clips, source, out, settings, overwrite)
     say(f"Writing {counted(len(settings.variants), 'variant')} of {describe(clips)}")
     failures = run_jobs(jobs, settings.seed)
-    if done := len(jobs) - len(failures):
+    if len(failures) < len(jobs):
         click.echo(out)
-    if failures:
-        summary = [f"The variants of the other {counted(done, 'input')} are in {out}."]
-        raise SuveError("\n".join(failures + summary if done else failures))
+    report_failures(failures, len(jobs), out)

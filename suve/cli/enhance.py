@@ -13,7 +13,6 @@ from suve.cli.common import (
     precision_option,
     say,
 )
-from suve.errors import SuveError, counted
 
 if TYPE_CHECKING:
     from suve.media import Images
@@ -57,7 +56,7 @@ def enhance_command(
     """Enhance a video, a folder of frames, a photo, or a folder of these."""
     from suve.compute import Compute, choose_compute
     from suve.enhance import load_enhancer
-    from suve.media import describe, find_clips, plan_outputs, write_clips
+    from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
 
     clips = find_clips(source, images)
     places = plan_outputs(clips, source, out, overwrite)
@@ -67,7 +66,4 @@ def enhance_command(
     failures = write_clips(clips, places, enhancer)
     if len(failures) < len(clips):
         click.echo(out if source.is_dir() else places[0])
-    if failures:
-        done = len(clips) - len(failures)
-        summary = [f"The other {counted(done, 'result')} can be found in {out}."] if done else []
-        raise SuveError("\n".join([*failures, *summary]))
+    report_failures(failures, len(clips), out)

@@ -2,7 +2,7 @@
 
 from suve.media.clips import Clip, FrameFolder, Photo, VideoFile
 from suve.media.find import Images, describe, find_clips
-from suve.media.results import plan_outputs, write_clips
+from suve.media.results import plan_outputs, report_failures, write_clips
 
 __all__ = [
     "Clip",
@@ -13,5 +13,6 @@ __all__ = [
     "describe",
     "find_clips",
     "plan_outputs",
+    "report_failures",
     "write_clips",
 ]

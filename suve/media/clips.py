@@ -30,11 +30,6 @@ class Clip(ABC):
         return [self.path]
 
     @property
-    def frame_names(self) -> list[str] | None:
-        """The stems of the images; None for a video."""
-        return [file.stem for file in self.files]
-
-    @property
     def count(self) -> int:
         return len(self.files)
 
@@ -93,10 +88,6 @@ class VideoFile(Clip):
     @cached_property
     def video(self) -> Video:
         return Video.open(self.path)
-
-    @property
-    def frame_names(self) -> None:
-        return None
 
     @property
     def count(self) -> int:

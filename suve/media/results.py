@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from suve.errors import SuveError, some_of
+from suve.errors import SuveError, counted, some_of
 from suve.images import IMAGE_SUFFIXES
 from suve.media.clips import Clip
 from suve.video import VIDEO_SUFFIXES, Transform
@@ -71,3 +71,10 @@ def write_clips(clips: Sequence[Clip], places: Sequence[Path], transform: Transf
             except SuveError as error:
                 failures[clip] = str(error)
     return list(failures.values())
+
+
+def report_failures(failures: Sequence[str], clips: int, out: Path) -> None:
+    if failures:
+        done = clips - len(failures)
+        rest = [f"The results of the other {counted(done, 'input')} are in {out}."] if done else []
+        raise SuveError("\n".join([*failures, *rest]))

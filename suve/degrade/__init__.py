@@ -1,0 +1,1 @@
+"""`suve degrade`: plan the variants of clips, write them, and draw a sheet for each."""

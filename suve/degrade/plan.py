@@ -1,0 +1,95 @@
+"""Which variants each clip gets: their factors and their places."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import gupdm_aug
+from suve.errors import SuveError
+from suve.media import Clip, FrameFolder, plan_outputs
+from suve.media.results import require_free
+
+STRIP_VALUES = 400_000
+
+
+@dataclass(frozen=True)
+class DegradeSettings:
+    """M and N, and the ranges that their factors are drawn from."""
+
+    atmospheres: int = 3
+    transmissions: int = 3
+    lambda_range: tuple[float, float] = gupdm_aug.LAMBDA_RANGE
+    gamma_range: tuple[float, float] = gupdm_aug.GAMMA_RANGE
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.variants:
+            raise SuveError("there is nothing to write. Ask for at least one variant.")
+        try:
+            gupdm_aug.draw(0, self.lambda_range, self.gamma_range)
+        except ValueError as error:
+            raise SuveError(str(error)) from None
+
+    @property
+    def variants(self) -> list[str]:
+        counts = {"atmosphere": self.atmospheres, "transmission": self.transmissions}
+        return [f"{kind}_{index + 1}" for kind, count in counts.items() for index in range(count)]
+
+
+class Variant(NamedTuple):
+    name: str
+    place: Path
+    lambda_: np.ndarray
+    gamma: np.ndarray
+
+    def of(self, image: np.ndarray, water: gupdm_aug.Water) -> np.ndarray:
+        """In strips that fit the CPU's cache, which more than halves the time of a large frame."""
+        vary = partial(gupdm_aug.vary, lambda_=self.lambda_, gamma=self.gamma)
+        cuts = min(len(image), 1 + image.size // STRIP_VALUES)
+        strips = zip(
+            np.array_split(image, cuts), np.array_split(water.transmission, cuts), strict=True
+        )
+        return np.concatenate([vary(*strip, water.atmosphere).image for strip in strips])
+
+
+class Job(NamedTuple):
+    clip: Clip
+    variants: list[Variant]
+    parameters: Path
+    sheet: Path
+
+
+def plan_jobs(
+    clips: Sequence[Clip], root: Path, out: Path, settings: DegradeSettings, overwrite: bool
+) -> list[Job]:
+    """Each variant's folder mirrors the input, so it pairs with the input's references."""
+    places = {name: plan_outputs(clips, root, out / name, overwrite) for name in settings.variants}
+    jobs: dict[str, Job] = {}
+    for index, clip in enumerate(clips):
+        label = clip.name if isinstance(clip, FrameFolder) else clip.name + clip.path.suffix
+        if label in jobs:
+            raise SuveError(f"{jobs[label].clip.path} and {clip.path} share a name. Rename one.")
+        variants = [
+            Variant(name, places[name][index], *_draw(settings, clip, name)) for name in places
+        ]
+        parameters, sheet = out / "parameters" / f"{label}.json", out / "sheets" / f"{label}.png"
+        jobs[label] = Job(clip, variants, parameters, sheet)
+    records = [path for job in jobs.values() for path in (job.parameters, job.sheet)]
+    if inside := [path for path in records if path.resolve().is_relative_to(root.resolve())]:
+        raise SuveError(f"{inside[0]} would be within the input {root}. Name another folder.")
+    if not overwrite:
+        require_free(records)
+    return list(jobs.values())
+
+
+def _draw(settings: DegradeSettings, clip: Clip, variant: str) -> tuple[np.ndarray, np.ndarray]:
+    """Seeded by names, so that other inputs and other variants do not change it."""
+    seeds = [settings.seed, *(zlib.crc32(os.fsencode(name)) for name in (clip.name, variant))]
+    gamma_range = settings.gamma_range if variant.startswith("transmission") else (1, 1)
+    return gupdm_aug.draw(seeds, settings.lambda_range, gamma_range)
