@@ -10,11 +10,11 @@ from footage import decoded, distance, panning, pixels, record
 import gupdm_aug
 from suve.compute import Compute
 from suve.enhance import STRATEGIES, Enhancer, load_enhancer
-from suve.enhance.networks import windows
 from suve.images import Size, read_image, write_image
 from suve.nets.checkpoint import Checkpoint, write_checkpoint
 from suve.nets.gupdm import GUPDM, GUPDMConfig
 from suve.nets.uvenet import UVENet, UVENetConfig
+from suve.streams import windows
 
 TINY = UVENetConfig(widths=(8, 8, 16, 16), depths=(1, 1, 1, 1), decoder_width=8, grm_width=8)
 
@@ -105,6 +105,29 @@ def test_an_endless_clip_is_read_only_a_little_ahead_and_encoded_once(weights):
     frame = panning(1, 80, 96)[0]
     assert len(list(islice(enhancer(frame for _ in read), 64))) == 64
     assert sum(encoded) == next(read) <= 80
+
+
+def test_few_frames_wait_however_small_the_network_sees_them(weights):
+    enhancer, read = dataclasses.replace(load_enhancer(weights, None, Compute()), side=16), count()
+    frame = panning(1, 80, 96)[0]
+    next(enhancer(frame for _ in read))
+    assert next(read) <= 32
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["uvenet", "gupdm"])
+@pytest.mark.parametrize("size", [(47, 63), (90, 120)])
+@pytest.mark.parametrize(("precision", "most"), [("fp32", 0.1), ("auto", 0.25), ("bf16", 0.5)])
+def test_cuda_gives_the_cpus_frames(suve, network, tmp_path, name, size, precision, most):
+    torch.manual_seed(0)
+    network = network if name == "uvenet" else GUPDM(GUPDMConfig(width=8))
+    weights = stored(tmp_path / "weights.safetensors", name, network)
+    source = save(tmp_path / "in", panning(21, *size))
+    for device, own in (("cpu", "fp32"), ("cuda", precision)):
+        options = ("--weights", weights, "--device", device, "--precision", own)
+        result = suve("enhance", source, "--out", tmp_path / device, *options)
+        assert f"({device}" in result.stderr
+    assert distance(load(tmp_path / "cuda", 21), load(tmp_path / "cpu", 21)) < most
 
 
 def test_unrelated_photos_are_never_blended(enhance, network, tmp_path):

@@ -154,6 +154,40 @@ def test_a_truncated_video_is_refused_before_any_work(tmp_path, name, options, s
         Video.open(path)
 
 
+@pytest.mark.parametrize("size", [(2, 8194), (8194, 2)])
+def test_a_side_over_the_limit_is_refused(tmp_path, size):
+    frame = np.zeros((*size, 3), np.uint8)
+    assert Video.open(record(tmp_path / "a.mkv", [frame[:8192, :8192]])).count == 1
+    with pytest.raises(SuveError, match=r"b\.mkv has frames of .* limit of 8192"):
+        Video.open(record(tmp_path / "b.mkv", [frame]))
+
+
+def test_the_limit_holds_for_a_header_alone_and_for_later_frames(tmp_path):
+    (tmp_path / "a.y4m").write_text("YUV4MPEG2 W16000 H16000 F25:1 C420\nFRAME\n")
+    with pytest.raises(SuveError, match="16000x16000, over the limit"):
+        Video.open(tmp_path / "a.y4m")
+    small = record(tmp_path / "a.h264", panning(300, 16, 16)).read_bytes()
+    wide = record(tmp_path / "b.h264", panning(1, 16, 8200)).read_bytes()
+    (tmp_path / "c.h264").write_bytes(small + wide)
+    with pytest.raises(SuveError, match="16x8200, over the limit"):
+        list(Video.open(tmp_path / "c.h264").frames())
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda frames: list(frames)[1:], "fewer"),
+        (lambda frames: [next(frames)], "fewer"),
+        (lambda frames: 2 * list(frames), "more"),
+    ],
+)
+def test_a_transform_that_loses_or_adds_frames_leaves_no_output(tmp_path, transform, message):
+    path = record(tmp_path / "a.mp4", panning(3))
+    with pytest.raises(SuveError, match=message):
+        rewritten(path, transform)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_damage_in_the_middle_leaves_no_output(tmp_path):
     path = record(tmp_path / "a.mp4", panning(40, 96, 128))
     content = path.read_bytes()
@@ -183,7 +217,7 @@ def test_frames_are_told_from_photos_by_what_they_show(tmp_path):
         (VideoFile, "reef", 2),
         *[(Photo, f"set/{number}", 1) for number in (1, 2, 3)],
     ]
-    assert clips[0].frame_names == [str(number) for number in range(1, 12)]
+    assert [file.stem for file in clips[0].files] == [str(number) for number in range(1, 12)]
     assert distance(list(clips[0].frames()), panning(11)) == 0
     assert [clip.count for clip in find_clips(tmp_path / "set", "frames")] == [3]
     assert len(find_clips(tmp_path / "dive", "photos")) == 12

@@ -1,6 +1,5 @@
 """One interface to every method, and the size at which a method sees large frames."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -13,6 +12,7 @@ from suve.compute import Compute
 from suve.errors import SuveError
 from suve.images import Size, resize
 from suve.nets.checkpoint import read_checkpoint
+from suve.streams import keeping_tags
 
 METHODS = ("udcp",)
 STRATEGIES = ("transfer", "native", "resize")
@@ -61,15 +61,9 @@ class Enhancer:
     def _transferred(self, frames: Iterable[np.ndarray], working: Size) -> Iterator[np.ndarray]:
         from suve.enhance.transfer import transfer_colours
 
-        waiting: deque[tuple[np.ndarray, np.ndarray]] = deque()
-
-        def shrunk() -> Iterator[np.ndarray]:
-            for frame in frames:
-                waiting.append((frame, resize(frame, working)))
-                yield waiting[-1][1]
-
-        for result in self.method(shrunk()):
-            yield transfer_colours(*waiting.popleft(), result)
+        pairs = ((frame, resize(frame, working)) for frame in frames)
+        for pair, result in keeping_tags(self.method, ((pair, pair[1]) for pair in pairs)):
+            yield transfer_colours(*pair, result)
 
 
 def _checked(frame: np.ndarray, size: Size) -> np.ndarray:

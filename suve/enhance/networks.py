@@ -1,9 +1,7 @@
 """Running the networks over a stream of frames, at the size that the frames have."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import TypeVar
+from itertools import chain
 
 import numpy as np
 import torch
@@ -17,33 +15,16 @@ from suve.nets.checkpoint import Checkpoint
 from suve.nets.gupdm import GUPDM, GUPDMConfig
 from suve.nets.uvenet import UVENet, UVENetConfig, pad_sides
 from suve.settings import Layer, merge_layers
+from suve.streams import batches, windows
 
-Item = TypeVar("Item")
 # A frame, then its features at each scale, each with a batch axis of 1.
 Encoded = tuple[Tensor, ...]
 
 # Pixels at a time. A GPU idles on less; a CPU's cache overflows on more.
 GPU_BATCH_PIXELS = 16 * 256 * 256
 CPU_BATCH_PIXELS = 256 * 256
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
-
-
-def windows(items: Iterable[Item], length: int) -> Iterator[tuple[Item, ...]]:
-    """One window about each item, with the first and the last repeated to fill it."""
-    window: deque[Item] = deque(maxlen=length)
-    for item in items:
-        window.extend([item] * (1 if window else length // 2 + 1))
-        if len(window) == length:
-            yield tuple(window)
-    for _ in range(length // 2 if window else 0):
-        window.append(window[-1])
-        if len(window) == length:
-            yield tuple(window)
+# However small a frame is here, its original, perhaps in 4K, waits for it.
+MOST_BATCH_FRAMES = 16
 
 
 class _Runner:
@@ -59,7 +40,7 @@ class _Runner:
             return
         size = Size.of(first)
         pixels = CPU_BATCH_PIXELS if self.compute.device == "cpu" else GPU_BATCH_PIXELS
-        batch_size = max(1, pixels // (size.height * size.width))
+        batch_size = min(max(1, pixels // (size.height * size.width)), MOST_BATCH_FRAMES)
         for images in self.run(chain([first], frames), batch_size):
             if not images.isfinite().all():
                 raise SuveError("the network's numbers overflowed. Pass --precision fp32.")

@@ -1,7 +1,6 @@
 """Streaming each case through the enhancer, if there is one, and through the metrics."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from suve.evaluation.cases import Case, Footage
 from suve.images import Size, resize
 from suve.metrics.checks import paired_frames
 from suve.metrics.scoring import METRICS, Scores, Tally, measure
+from suve.streams import keeping_tags
 from suve.video import Transform
 
 PAPER_SIZE = Size(256, 256)
@@ -124,14 +124,6 @@ def _moments(case: Case, kept: Collection[int], protocol: Protocol) -> Iterator[
 
 
 def _enhanced(moments: Iterator[_Moment], enhancer: Transform) -> Iterator[_Moment]:
-    # An enhancer reads ahead. itertools.tee would hold on to dozens of frames more.
-    waiting: deque[_Moment] = deque()
-
-    def inputs() -> Iterator[np.ndarray]:
-        for moment in moments:
-            waiting.append(moment)
-            yield moment.versions[0]
-
-    for frame in enhancer(inputs()):
-        versions, reference = waiting.popleft()
-        yield _Moment([frame, *versions], reference)
+    tagged = ((moment, moment.versions[0]) for moment in moments)
+    for moment, frame in keeping_tags(enhancer, tagged):
+        yield _Moment([frame, *moment.versions], moment.reference)

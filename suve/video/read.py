@@ -15,6 +15,7 @@ from av.stream import Disposition
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from suve.errors import SuveError
+from suve.images import LARGEST_SIDE
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
@@ -130,6 +131,7 @@ class Video:
             for number, frame in enumerate(container.decode(stream), 1):
                 if frame.is_corrupt:
                     raise _broken(self.path, f"frame {number} is damaged")
+                _require_modest(self.path, frame.width, frame.height)
                 size = size or (frame.width, frame.height)
                 rgb = converter.reformat(
                     frame, *size, "rgb24", interpolation=EXACT, src_color_range=frame.color_range
@@ -146,8 +148,17 @@ class Video:
 def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
     for stream in container.streams.video:
         if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic:
+            _require_modest(path, stream.width, stream.height)
             return stream
     raise _broken(path, "it has no pictures that FFmpeg can decode")
+
+
+def _require_modest(path: Path, width: int, height: int) -> None:
+    if max(width, height) > LARGEST_SIDE:
+        raise SuveError(
+            f"{path} has frames of {height}x{width}, over the limit of {LARGEST_SIDE} pixels "
+            "a side. Scale it down."
+        )
 
 
 def _count_pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> int:

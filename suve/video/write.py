@@ -22,6 +22,7 @@ from av.video.reformatter import (
 from suve.errors import SuveError
 from suve.files import atomic_path
 from suve.images import Size
+from suve.streams import keeping_tags
 from suve.video.read import EXACT, Orientation, TimedFrame, Video
 from suve.video.sound import packet_time, sound_packets
 
@@ -45,14 +46,8 @@ def rewrite_video(video: Video, path: Path, transform: Transform) -> None:
 
     `transform` gets the upright frames and gives one back for each; it may read ahead.
     """
-    times: deque[tuple[int, int]] = deque()
-
-    def originals() -> Iterator[np.ndarray]:
-        for frame in video.timed_frames():
-            times.append((frame.start, frame.duration))
-            yield frame.rgb
-
-    results = (TimedFrame(rgb, *times.popleft()) for rgb in transform(originals()))
+    originals = (((start, duration), rgb) for rgb, start, duration in video.timed_frames())
+    results = (TimedFrame(rgb, *times) for times, rgb in keeping_tags(transform, originals))
     _write(path, results, video.rate, video.time_base, video)
 
 
