@@ -254,3 +254,28 @@ def test_numpy_use_loads_neither_torch_nor_suve():
         "assert not {'torch', 'suve'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32])
+@pytest.mark.parametrize("clip", [False, True])
+def test_cuda_gives_the_cpus_variants(dtype, clip):
+    scale = 255 if dtype == torch.uint8 else 1
+    images = (scale * tensor(noise(4, 70, 130))).to(dtype)
+    expected, variant = (
+        aug.vary_transmission(images.to(device), rng=0, clip=clip) for device in ("cpu", "cuda")
+    )
+    assert all(part.is_cuda for part in variant) and variant.image.dtype == dtype
+    close(variant.image.cpu().float(), expected.image.float(), 1.01 * scale / 255)
+    for part, wanted in zip(variant[1:], expected[1:], strict=True):
+        close(part.cpu(), wanted, 1e-3)
+
+
+@pytest.mark.cuda
+def test_a_cuda_generator_repeats_its_draws():
+    image = tensor(noise(20, 30)).cuda()
+    first, again, other = (
+        aug.vary_atmosphere(image, rng=torch.Generator("cuda").manual_seed(seed)).image
+        for seed in (0, 0, 1)
+    )
+    assert torch.equal(first, again) and not torch.equal(first, other)

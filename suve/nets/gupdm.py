@@ -109,8 +109,7 @@ class MFE(nn.Module):
             self.seconds.get_parameter("0.weight").copy_(same - same.roll(width // 2, 0))
 
     def forward(self, x: Tensor) -> Tensor:
-        peak = functional.adaptive_max_pool2d(x, 1).flatten(1)
-        logits = self.gate(peak) + self.gate(_global_mean(x))
+        logits = self.gate(_global_max(x)) + self.gate(_global_mean(x))
         weights = (2 * logits.sigmoid())[..., None, None].chunk(3, 1)
         small, medium, large = (
             second(first(x).relu_())
@@ -225,6 +224,11 @@ def _global_mean(x: Tensor) -> Tensor:
         # Here `mean` first copies everything to float32, and takes ten times as long.
         return functional.avg_pool2d(x, x.shape[2:]).flatten(1)
     return x.mean((2, 3))
+
+
+def _global_max(x: Tensor) -> Tensor:
+    # CUDA's adaptive pooling would leave each whole plane to a single thread.
+    return functional.adaptive_max_pool2d(x, 1).flatten(1) if x.is_cpu else x.amax((2, 3))
 
 
 def _channels_last(picture: Tensor) -> Tensor:
