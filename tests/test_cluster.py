@@ -16,6 +16,7 @@ import cv2
 import pytest
 from factories import assert_same_pixels, write_bts
 
+from suve import SuveError
 from suve.pipeline.cluster import Cluster
 from suve.pipeline.worker import Unfit, Workshop
 from suve.renderers.choice import choose_renderer
@@ -178,6 +179,22 @@ def test_a_worker_with_another_suve_is_refused(suve, client, command, tmp_path, 
     with on_workers(client, lambda patch: patch.setattr(name, "0.0"), [min(client.nthreads())]):
         assert "cannot run this build" in suve(*command, fails=True).stderr
     assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize("broken", [1, 2])
+def test_a_worker_that_cannot_answer_is_named_and_not_waited_for(client, broken):
+    def without_torch(monkeypatch):
+        def fail(_):
+            raise OSError("libtorch is missing")
+
+        monkeypatch.setattr("suve.pipeline.worker.fastest_precision", fail)
+
+    cluster = Cluster(client, "cpu", None, pytest.fail)
+    with (
+        on_workers(client, without_torch, list(client.nthreads())[:broken]),
+        pytest.raises(SuveError, match=r"worker at .*127\.0\.0\.1.*libtorch is missing"),
+    ):
+        cluster.fastest_precision()
 
 
 def test_the_device_and_auto_precision_are_the_workers(suve, client, command):

@@ -76,12 +76,23 @@ class Cluster:
 
         call = _for_a_worker(partial(question, self.device))
         try:
-            while not (replies := self.client.run(call, on_error="ignore")):
+            while not (replies := self._replies_to(call)):
                 self.say("Waiting for a worker to join the cluster.")
                 self.client.wait_for_workers(1)
         except (OSError, CancelledError, ClosedClientError):
             raise _scheduler_lost() from None
-        return [_answer_of(reply) for reply in replies.values()]
+        return [_answer_of(reply) for reply in replies]
+
+    def _replies_to(self, call: Callable[[], Any]) -> list[Any]:
+        """A worker that has just left is passed over. One that fails and stays is not."""
+        replies = self.client.run(call, on_error="return")
+        for address in self.client.nthreads():
+            if isinstance(error := replies.get(address), BaseException):
+                raise SuveError(
+                    f"the worker at {address} cannot run this build ({error!r}). "
+                    "Give it the same Python and packages as this machine, and restart it."
+                )
+        return [reply for reply in replies.values() if not isinstance(reply, BaseException)]
 
     def fastest_precision(self) -> str:
         """One for the whole build. Only float32 suits workers that differ."""
