@@ -20,9 +20,9 @@ from suve.dataset.format import (
 )
 from suve.dataset.lists import list_name
 from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
-from suve.dataset.reader import Frames, find_split
-from suve.dataset.split import read_sides, split_is_stale
-from suve.errors import SuveError, counted, some_of
+from suve.dataset.reader import Frames
+from suve.dataset.selection import videos_of_split
+from suve.errors import SuveError, counted
 from suve.files import atomic_path, locked, remove_partials, write_atomically
 from suve.images import Size, resize, write_image
 
@@ -45,15 +45,7 @@ def export_dataset(
     folder: Path, out: Path, size: Size | None, say: Callable[[str], None], overwrite: bool = False
 ) -> Exported:
     """Write what `out` lacks."""
-    headers = read_headers(folder)
-    for side in SIDES:
-        find_split(folder, side)
-    if split_is_stale(folder, headers):
-        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
-    sides = read_sides(folder)
-    videos = [header for header in headers if header.name in sides]
-    if rest := [header.name for header in headers if header.name not in sides]:
-        say(f"Not in the split, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+    videos, sides = videos_of_split(folder, read_headers(folder), say)
     size, clips = size or videos[0].size, _name_clips(videos)
     rooms = {video.name: video.room for video in videos}
     total = sum(video.frames * (1 + len(video.styles)) for video in videos)

@@ -22,10 +22,11 @@ from suve.dataset.release.checksums import release_problems
 from suve.dataset.release.details import Details, read_manifest
 from suve.dataset.release.documents import write_documents
 from suve.dataset.release.survey import Survey, require_publishable, survey_video
+from suve.dataset.selection import videos_of_split
 from suve.dataset.sides import SplitPlan
-from suve.dataset.split import Split, read_sides, split_is_stale, write_split
+from suve.dataset.split import Split, write_split
 from suve.dataset.verify import missing_files
-from suve.errors import SuveError, counted, some_of
+from suve.errors import SuveError
 from suve.files import PARTIAL_SUFFIX, atomic_path, locked
 
 
@@ -80,13 +81,7 @@ def _complete_videos(
             f"{folder} is incomplete:\n  " + "\n  ".join(problems[:5]) + "\n"
             "Finish the build, without the scenes that cannot be built, and run `suve split`."
         )
-    if not (sides := read_sides(folder)):
-        raise SuveError(f"{folder} is not split. Run `suve split` first.")
-    if split_is_stale(folder, headers):
-        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
-    if rest := [header.name for header in headers if header.name not in sides]:
-        say(f"On neither side, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
-    headers = [header for header in headers if header.name in sides]
+    headers, sides = videos_of_split(folder, headers, say)
     for header in headers:
         require_publishable(header.path)
     return headers, sides

@@ -1,0 +1,22 @@
+"""The videos that an export or a release hands on: those of an up-to-date split."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from suve.dataset.format import SIDES, VideoHeader, split_path
+from suve.dataset.split import read_sides, split_is_stale
+from suve.errors import SuveError, counted, some_of
+
+
+def videos_of_split(
+    folder: Path, headers: list[VideoHeader], say: Callable[[str], None]
+) -> tuple[list[VideoHeader], dict[str, str]]:
+    """Those of `headers` that are on a side, and each one's side."""
+    if not all(split_path(folder, side).exists() for side in SIDES):
+        raise SuveError(f"{folder} is not split. Run `suve split` first.")
+    if split_is_stale(folder, headers):
+        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
+    sides = read_sides(folder)
+    if rest := [header.name for header in headers if header.name not in sides]:
+        say(f"On neither side, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+    return [header for header in headers if header.name in sides], sides
