@@ -41,7 +41,7 @@ uwnr:
   citation: |
     @article{ye2022uwnr,
       title = {Underwater Light Field Retention: Neural Rendering for Underwater Imaging},
-      author = {Ye, Tian and others},
+      author = {Ye, Tian and Chen, Sixiang and Liu, Yun and Chen, Erkang and Ye, Yi and Li, Yuche},
       journal = {arXiv preprint arXiv:2203.11006},
       year = {2022}
     }
