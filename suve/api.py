@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from suve.compute import find_devices, frame_pool, usable_cores
+from suve.compute import find_devices, frame_pool, to_levels, usable_cores
 from suve.depth.fill import fill_holes, to_millimetres
 from suve.errors import SuveError
 from suve.images import Size, read_image
@@ -95,7 +95,7 @@ def _as_frames(images: Any, name: str) -> np.ndarray:
                 f"as a tensor, {name} must be (...,3,H,W) floats in 0..1; "
                 f"this is {tuple(images.shape)} {images.dtype}, or leaves that range"
             )
-        images = images.detach().float().mul(255).round().byte().movedim(-3, -1).cpu()
+        images = to_levels(images.detach()).movedim(-3, -1).cpu()
     images = np.asarray(images)
     if images.dtype != np.uint8 or images.ndim < 3 or images.shape[-1] != 3 or not images.size:
         raise SuveError(

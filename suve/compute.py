@@ -77,6 +77,11 @@ def fastest_precision(device: str) -> str:
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
+def to_levels(images: "torch.Tensor") -> "torch.Tensor":
+    """Floats in 0..1 as uint8."""
+    return images.float().mul(255).round_().clamp_(0, 255).byte()
+
+
 def usable_cores() -> int:
     """The cores that this process may use, within a container's or a scheduler's quota."""
     import joblib

@@ -1,11 +1,13 @@
 """Finding the files that users mean, and writing files that are whole or absent."""
 
+import glob
 import hashlib
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from suve.errors import SuveError
@@ -59,8 +61,13 @@ def atomic_path(final: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(final)
+    except OSError as error:
+        if error.filename in (None, partial, str(partial)):
+            error.filename = str(final)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -68,10 +75,21 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def remove_partials(folder: Path) -> None:
-    """Delete what killed writers left. Call it only while holding the folder's lock."""
-    for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
-        partial.unlink(missing_ok=True)
+def remove_partials(folder: Path, name: str = "") -> None:
+    """Delete what killed writers left, of one file or, under the folder's lock, of all."""
+    for partial in folder.glob(f".{glob.escape(name)}*{PARTIAL_SUFFIX}"):
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        else:
+            partial.unlink(missing_ok=True)
+
+
+def require_space(folder: Path, needed: float, advice: str = "use another --out") -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise SuveError(
+            f"about {needed / 1e9:.3g} GB are to be written, but the disk of {folder} has "
+            f"{free / 1e9:.3g} GB free. Free some, or {advice}."
+        )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The format, recipes, and that nothing is lost or mixed."""
 
+import errno
 import json
 import os
 import resource
@@ -17,6 +18,7 @@ from factories import arrays_of, assert_same_pixels, rgbd_frame, save, write_bts
 
 import suve as package
 from suve.files import locked
+from suve.sources.blobs import LooseFile
 
 SMALL = ("--size", "48x64")
 
@@ -279,3 +281,56 @@ assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path, capture_output=True)
     assert len(versions(tmp_path / "suve-data")) == 2
+
+
+@pytest.mark.parametrize("failures", [1, 99])
+def test_a_passing_read_error_never_shortens_a_video_for_good(
+    build, tmp_path, monkeypatch, failures
+):
+    read, left = LooseFile.read, [failures]
+
+    def flaky(file):
+        if file.name == "rgb_00001.jpg" and "cafe" in file.folder.name and left[0]:
+            left[0] -= 1
+            raise OSError(errno.EIO, "Input/output error")
+        return read(file)
+
+    monkeypatch.setattr(LooseFile, "read", flaky)
+    output = build(*SMALL, fails=failures == 1)
+    assert ("out of reach" if failures == 1 else "Input/output error") in output
+    left[0] = 0
+    assert "Built 1 video (3 frames)" in build(*SMALL, "--overwrite")
+
+
+def test_a_touched_source_is_read_again_only_once(build, source, monkeypatch):
+    build(*SMALL)
+    (source / "cafe_0001a/rgb_00000.jpg").touch()
+    read, names = LooseFile.read, []
+    monkeypatch.setattr(LooseFile, "read", lambda file: names.append(file.name) or read(file))
+    for _ in range(3):
+        assert "2 already there" in build(*SMALL)
+    assert len(names) == 6
+
+
+def test_a_split_does_not_outlive_its_videos(suve, build, tmp_path):
+    build(*SMALL)
+    suve("split", tmp_path / "out")
+    shutil.rmtree(tmp_path / "out/videos")
+    build(*SMALL, "--seed", 1)
+    assert not list(tmp_path.glob("out/*.h5"))
+
+
+def test_a_failed_write_names_its_file_and_leaves_nothing(suve, dataset, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    output = suve("preview", dataset, "--out", tmp_path, fails=True).output
+    assert f"{tmp_path / 'preview.png'}: No space left on device. Free some" in output
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_writer_removes_what_a_killed_one_left(suve, dataset, tmp_path):
+    (tmp_path / ".preview.mp4.0123abcd.partial").touch()
+    suve("preview", dataset, "--out", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["preview.mp4", "preview.png"]

@@ -78,3 +78,13 @@ def test_mistakes_are_named(dataset, tmp_path):
     clips.pairs[0].clean.path.unlink()
     with pytest.raises(package.SuveError, match="is missing"):
         package.ClipDataset(copy / "train.h5")
+
+
+def test_a_dataset_of_symlinks_as_in_a_download_cache(dataset, tmp_path):
+    (tmp_path / "snapshot/videos").mkdir(parents=True)
+    for index, path in enumerate(dataset.rglob("*.h5")):
+        blob = shutil.copy(path, tmp_path / f"blob{index}")
+        (tmp_path / "snapshot" / path.relative_to(dataset)).symlink_to(blob)
+    linked, plain = (package.ClipDataset(f / "train.h5") for f in (tmp_path / "snapshot", dataset))
+    assert torch.equal(linked[7]["underwater"], plain[7]["underwater"])
+    assert linked.pairs[0].scene == plain.pairs[0].scene

@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from factories import write_photos
 from footage import decoded, distance, panning, pixels, record
 
 import gupdm_aug
@@ -230,3 +231,20 @@ def test_no_file_is_lost(enhance, tmp_path):
 
     write_image(source / "1.jpg", panning(1)[0])
     assert "would both become" in enhance(source, tmp_path / "new", fails=True).stderr
+
+
+def test_skip_existing_does_only_what_is_left(suve, tmp_path):
+    options = (
+        "enhance",
+        write_photos(tmp_path / "in", 3),
+        "--method",
+        "udcp",
+        "--out",
+        tmp_path / "o",
+    )
+    suve(*options)
+    (tmp_path / "o/photo 0.png").write_bytes(b"mine")
+    (tmp_path / "o/photo 1.png").unlink()
+    assert "1 photo " in suve(*options, "--skip-existing").stderr
+    assert (tmp_path / "o/photo 0.png").read_bytes() == b"mine"
+    assert "every result" in suve(*options, "--skip-existing").stderr

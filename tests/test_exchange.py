@@ -258,3 +258,11 @@ def test_import_never_mixes_or_overwrites_unasked(suve, dataset, published, tmp_
 def test_import_names_a_folder_without_the_layout(suve, tmp_path):
     assert "found no GT/" in suve("import", tmp_path, "--out", tmp_path / "x", fails=True).stderr
     assert not (tmp_path / "x").exists()
+
+
+def test_results_named_by_style_id_are_scored_against_the_dataset(suve, dataset, tmp_path):
+    suve("export", dataset, "--out", tmp_path)
+    options = ("--metrics", "psnr", "--size", "native", "--json")
+    exported = suve("eval", tmp_path / "UW_test", "--reference", dataset, *options).stdout
+    direct = suve("eval", dataset, *options).stdout
+    assert json.loads(exported)["overall"] == pytest.approx(json.loads(direct)["overall"])

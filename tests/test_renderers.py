@@ -265,3 +265,9 @@ def test_fitted_statistics_keep_the_photos_mean_colour(tmp_path):
     np.testing.assert_allclose(
         255 * fitted, np.mean([read_image(p) for p in paths], (0, 1, 2)), atol=1
     )
+
+
+def test_render_refuses_millimetres():
+    video, depth = frames(1)
+    with pytest.raises(package.SuveError, match="metres"):
+        package.render(video, 1000 * depth, PHOTO)

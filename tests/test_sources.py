@@ -127,6 +127,8 @@ def test_labelled_stills_become_one_frame_videos_in_their_rooms(build, tmp_path)
         assert_holds(arrays, name, [index])
     with h5py.File(tmp_path / f"out/videos/{names[1]}.h5") as file:
         assert file.attrs["room"] == "kitchen_0004"
+    write_bts(tmp_path, "cafe_0001a")
+    assert "Built 1 video" in build("--nyu", tmp_path, *NATIVE, out="videos only")[1]
 
 
 def write_rgbd(folder, numbers, colour_name, depth_name):
@@ -149,8 +151,9 @@ def write_rgbd(folder, numbers, colour_name, depth_name):
             lambda n: f"{1403636579005000000 + n * 33_000_000}.png",
             lambda n: f"{1403636579000000000 + n * 33_000_000}.png",
         ),
+        (lambda n: f"{n:07}-{33516 * n:012}.png", lambda n: f"{n:07}-{33369 * n:012}.png"),
     ],
-    ids=["numbers", "seconds", "nanoseconds"],
+    ids=["numbers", "seconds", "nanoseconds", "number and clock"],
 )
 def test_rgbd_never_pairs_by_position(build, tmp_path, colour_name, depth_name):
     write_rgbd(tmp_path / "in/desk", range(12), lambda n: n != 3 and colour_name(n), depth_name)
@@ -264,3 +267,11 @@ def test_absurd_dimensions_are_refused_from_the_header(build, tmp_path, side):
     content[29:33] = zlib.crc32(content[12:29]).to_bytes(4)
     path.write_bytes(content)
     assert "limit of 80 megapixels" in build("--nyu", tmp_path / "in", fails=True)[1]
+
+
+def test_a_scene_whose_name_changes_is_not_built_twice(build, tmp_path):
+    options = ("--rgbd", tmp_path / "in", "--depth-scale", 5000, *NATIVE)
+    write_rgbd(tmp_path / "in/monday/desk", [0], "{}.png".format, "{}.png".format)
+    build(*options)
+    write_rgbd(tmp_path / "in/tuesday/desk", [1], "{}.png".format, "{}.png".format)
+    assert "monday_desk was built before under the name desk" in build(*options, fails=True)[1]

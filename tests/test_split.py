@@ -82,6 +82,7 @@ def test_photos_are_pooled_by_side_and_copies_count_once(suve, build, tmp_path):
     shutil.copy(photos / "photo 0.png", photos / "copy.png")
     save(photos / "resaved.bmp", underwater_photo(1)[0])
     save(photos / "reference-890/clean.png", underwater_photo(50)[1])
+    save(photos / "depth/map.png", underwater_photo(51)[1])
     (photos / "broken.jpg").write_bytes(b"nothing")
     assert "has 5 distinct, readable photos, but needs 6" in build("--styles", photos, fails=True)
     build("--styles", write_photos(photos, 6))
@@ -141,7 +142,10 @@ def test_lists_pick_the_scenes_and_the_split(suve, build, tmp_path):
     train = b"\xef\xbb\xbfcafe_0001a_4 9\r\n\r\nhall_0002_7\t3 \r\nabsent_0009_1 2"
     (lists / "meta_info_SUVE_train.txt").write_bytes(train)
     (lists / "meta_info_SUVE_test.txt").write_text("cafe_0001b_12 5\ncafe_0001b_13 5\n")
+    (tmp_path / "source/unlisted_0007").mkdir(parents=True)
+    (broken := tmp_path / "source/unlisted_0007/d-1.0-1.pgm").touch()
     output = build("--lists", lists)
+    broken.unlink()
     assert "Built 3 videos" in output and "absent_0009" in output
     assert "1 of 1 test videos show a training room" in suve("split", tmp_path / "out").stdout
     build()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -103,6 +104,14 @@ def test_a_resumed_run_ends_with_the_same_weights(suve, command, tmp_path, monke
         [e["psnr"] for e in log_of(tmp_path / n) if "psnr" in e] for n in ("whole", "cut")
     )
     assert whole == cut and len(whole) == 4
+
+
+def test_ctrl_c_saves_the_step_that_it_interrupts(suve, command, tmp_path, monkeypatch):
+    suve(*command("gupdm", "whole", "--steps", 5))
+    before_step(monkeypatch, lambda _, step: step == 3 and signal.raise_signal(signal.SIGINT))
+    assert suve(*command("gupdm", "cut", "--steps", 5), fails=True).exit_code == 130
+    assert "at step 3" in suve(*command("gupdm", "cut", "--steps", 5)).output
+    assert_same_weights(tmp_path / "whole", tmp_path / "cut")
 
 
 def test_a_run_describes_itself_and_is_not_mixed_with_another(suve, command, pairs, tmp_path):

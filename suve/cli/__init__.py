@@ -1,5 +1,6 @@
 """The `suve` command. Commands import what they need when they run, so that help is instant."""
 
+import errno
 import gc
 import sys
 from importlib import import_module
@@ -27,6 +28,11 @@ COMMANDS = {
     "eval": "suve.cli.eval",
 }
 
+FIXES = {
+    errno.ENOSPC: " Free some, or write to another disk.",
+    errno.EROFS: " Write to another folder.",
+}
+
 
 class Suve(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -42,8 +48,12 @@ class Suve(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (SuveError, OSError) as error:
+        except SuveError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            fix = FIXES.get(error.errno or 0, "")
+            raise click.ClickException(f"{place}{error.strerror or error}.{fix}") from error
         except KeyboardInterrupt:
             click.echo("Interrupted. Finished work is kept.", err=True)
             sys.exit(130)

@@ -79,7 +79,7 @@ def verify_command(folder: Path) -> None:
     for problem in problems:
         click.echo(problem)
     if problems:
-        mend = "To mend a video, delete its file and rerun the command that made it."
+        mend = "To mend a damaged video, delete its file and rerun the command that made it."
         advice = "" if is_release(folder) else f" {mend}"
         raise click.ClickException(f"{folder} has {counted(len(problems), 'problem')}.{advice}")
     click.echo(f"{folder} is sound.")

@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 )
 @images_option
 @overwrite_option
+@click.option(
+    "--skip-existing", is_flag=True, help="Leave finished results, to go on with a folder."
+)
 @device_option
 @precision_option
 def enhance_command(
@@ -50,6 +53,7 @@ def enhance_command(
     large_frames: str,
     images: "Images",
     overwrite: bool,
+    skip_existing: bool,
     device: str,
     precision: str | None,
 ) -> None:
@@ -57,8 +61,12 @@ def enhance_command(
     from suve.compute import Compute, choose_compute
     from suve.enhance import load_enhancer
     from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
+    from suve.media.results import unfinished
 
     clips = find_clips(source, images)
+    if skip_existing and not (clips := unfinished(clips, source, out)):
+        say(f"{out} has every result already.")
+        return
     places = plan_outputs(clips, source, out, overwrite)
     compute = choose_compute(device, precision or "auto") if weights else Compute()
     enhancer = load_enhancer(weights, method, compute, large_frames)

@@ -19,7 +19,7 @@ from suve.images import write_image
 def run_jobs(jobs: Sequence[Job], seed: int) -> list[str]:
     """Degrade every clip that can be read. Returns what is wrong with the rest."""
     failures = []
-    with tqdm(unit="frame", disable=None, leave=False) as progress:
+    with tqdm(unit="frame", delay=1, mininterval=0.5, leave=False) as progress:
         for number, job in enumerate(jobs, 1):
             progress.set_description(f"{number}/{len(jobs)}", refresh=False)
             try:

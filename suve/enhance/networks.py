@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import gupdm_aug
-from suve.compute import Compute
+from suve.compute import Compute, to_levels
 from suve.errors import SuveError
 from suve.images import Size
 from suve.nets.checkpoint import Checkpoint
@@ -44,7 +44,7 @@ class _Runner:
         for images in self.run(chain([first], frames), batch_size):
             if not images.isfinite().all():
                 raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
-            levels = images[..., : size.height, : size.width].clamp(0, 1).mul(255).round().byte()
+            levels = to_levels(images[..., : size.height, : size.width])
             yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
     def run(self, frames: Iterable[np.ndarray], batch_size: int) -> Iterator[Tensor]:

@@ -1,5 +1,7 @@
 """What is to be scored against what. A name or count without its match stops everything."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -83,8 +85,15 @@ def _test_pairs(dataset: Path) -> list[Pair]:
 def _against_dataset(root: Path, dataset: Path) -> list[Case]:
     clips = _by_name(find_clips(root, "frames"))
     pairs = {pair.name: pair for pair in _test_pairs(dataset)}
-    _require_same_names(root, clips, dataset, pairs)
-    return [Case(name, Footage.of(clips[name]), Footage.of(pairs[name].clean)) for name in pairs]
+    # The authors' layout ends a name in a style id, not in k. All of a scene's share a reference.
+    if Counter(map(_scene_of, clips)) != Counter(map(_scene_of, pairs)):
+        _require_same_names(root, clips, dataset, pairs)
+    cleans = {_scene_of(name): Footage.of(pair.clean) for name, pair in pairs.items()}
+    return [Case(name, Footage.of(clip), cleans[_scene_of(name)]) for name, clip in clips.items()]
+
+
+def _scene_of(name: str) -> str:
+    return re.sub(r"_\d+$", "_#", name)
 
 
 def _pair_clips(root: Path, reference: Path, images: Images) -> list[tuple[Clip, Clip]]:

@@ -87,7 +87,7 @@ class Report:
 
     def _notes(self) -> list[str]:
         photos = sum(result.frames == 1 for result in self.results)
-        kinds = {"video": len(self.results) - photos, "photo": photos}
+        kinds = {"video": len(self.results) - photos, "single frame": photos}
         what = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
         size = f"{self.protocol.size} (height x width)" if self.protocol.size else "native size"
         rate = f", at most {self.protocol.fps:g} frames a second" if self.protocol.fps else ""

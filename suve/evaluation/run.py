@@ -65,7 +65,9 @@ def evaluate(cases: Sequence[Case], protocol: Protocol) -> list[Result]:
             f"{', '.join(protocol.metrics)} cannot score single frames. "
             "If the images are frames of one video, pass --images frames."
         )
-    with tqdm(total=sum(map(len, kept)), unit="frame", disable=None, leave=False) as progress:
+    with tqdm(
+        total=sum(map(len, kept)), unit="frame", delay=1, mininterval=0.5, leave=False
+    ) as progress:
         return [
             _score(case, numbers, protocol, progress.update)
             for case, numbers in zip(cases, kept, strict=True)

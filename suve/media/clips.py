@@ -1,5 +1,7 @@
 """The three kinds of clip. Each streams its frames, and writes a result of its own kind."""
 
+import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from suve.errors import SuveError
-from suve.files import PARTIAL_SUFFIX
+from suve.files import PARTIAL_SUFFIX, remove_partials
 from suve.images import IMAGE_SUFFIXES, Size, read_image, write_image
 from suve.video import Transform, Video, rewrite_video
 
@@ -124,7 +126,9 @@ class FrameFolder(Clip):
     def write(self, place: Path, transform: Transform) -> None:
         # Frames wait in a hidden folder, on the same disk, until all of them are there.
         home = next(folder for folder in (place, *place.absolute().parents) if folder.is_dir())
-        with TemporaryDirectory(PARTIAL_SUFFIX, ".", home) as waiting:
+        name = f"{zlib.crc32(os.fsencode(place.absolute())):08x}."
+        remove_partials(home, name)
+        with TemporaryDirectory(PARTIAL_SUFFIX, f".{name}", home) as waiting:
             files = self.outputs(Path(waiting))
             for file, frame in zip(files, transform(self.frames()), strict=True):
                 write_image(file, frame)

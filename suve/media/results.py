@@ -36,6 +36,12 @@ def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) 
     return places
 
 
+def unfinished(clips: Sequence[Clip], root: Path, out: Path) -> list[Clip]:
+    """The clips that lack a result."""
+    places = zip(clips, plan_outputs(clips, root, out, overwrite=True), strict=True)
+    return [clip for clip, place in places if not all(map(Path.exists, clip.outputs(place)))]
+
+
 def require_free(paths: Iterable[str | Path]) -> None:
     if taken := [str(path) for path in paths if os.path.lexists(path)]:
         raise SuveError(
@@ -57,7 +63,7 @@ def write_clips(clips: Sequence[Clip], places: Sequence[Path], transform: Transf
             total += clip.count
         except SuveError as error:
             failures[clip] = str(error)
-    with tqdm(total=total, unit="frame", disable=None, leave=False) as progress:
+    with tqdm(total=total, unit="frame", delay=1, mininterval=0.5, leave=False) as progress:
 
         def counting(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
             for frame in transform(frames):

@@ -1,6 +1,5 @@
 """A whole build: lock the folder, plan, run the videos, and account for each."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from suve.compute import find_devices, frame_pool, usable_cores
 from suve.dataset.format import changing
 from suve.dataset.split import remove_split
-from suve.errors import SuveError, counted
-from suve.files import remove_partials
+from suve.errors import counted
+from suve.files import remove_partials, require_space
 from suve.pipeline.backend import Backend, Report, run_and_report
 from suve.pipeline.local import ThisMachine
 from suve.pipeline.plan import plan_build
@@ -45,7 +44,8 @@ def build_dataset(
         remove_partials(folder / "videos")
         with frame_pool(jobs) as pool:
             plan = plan_build(source, recipe, renderer, folder, overwrite, pool, say)
-        _require_space(plan.tasks, folder)
+        advice = "use another --out, a smaller --size or a larger --stride"
+        require_space(folder, _bytes_needed(plan.tasks), advice)
         if plan.voids_split:
             remove_split(folder)
         plan.split.write(folder)
@@ -57,8 +57,8 @@ def build_dataset(
     return report
 
 
-def _require_space(tasks: Sequence[VideoTask], folder: Path) -> None:
-    needed = sum(
+def _bytes_needed(tasks: Sequence[VideoTask]) -> float:
+    return sum(
         len(task.scene.frames)
         * task.size.height
         * task.size.width
@@ -66,9 +66,3 @@ def _require_space(tasks: Sequence[VideoTask], folder: Path) -> None:
         - (task.path.stat().st_size if task.path.exists() else 0)
         for task in tasks
     )
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise SuveError(
-            f"the build needs about {needed / 1e9:.3g} GB, but the disk of {folder} has "
-            f"{free / 1e9:.3g} GB free. Free some, or use another --out, a smaller --size "
-            "or a larger --stride."
-        )

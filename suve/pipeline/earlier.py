@@ -71,9 +71,10 @@ def find_outdated(
 
 def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:
     """The same footage under two names could land on both sides of the split."""
-    kept = {header.inputs_stamp: header for header in others if header.recipe["layout"] == "rgbd"}
+    kept = [header for header in others if header.recipe["layout"] == "rgbd"]
     for name, scene in new.items():
-        if kept and (header := kept.get(scene.stamp())):
+        alike = {h.inputs: h for h in kept if h.frames + len(h.skipped) == len(scene.frames)}
+        if alike and (header := alike.get(scene.hash_inputs())):
             raise SuveError(
                 f"the scene {name} was built before under the name {header.name}. "
                 f"Delete {header.path}, or it would be in the dataset twice."

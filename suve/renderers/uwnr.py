@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import torch
 
-from suve.compute import Compute
+from suve.compute import Compute, to_levels
 from suve.errors import SuveError
 from suve.images import Size
 from suve.nets.checkpoint import Checkpoint
 from suve.nets.uwnr import UWNR
 from suve.renderers.interface import VideoRenderer
 from suve.renderers.style import Style
-from suve.renderers.water_torch import to_levels, turn_on
+from suve.renderers.water_torch import turn_on
 
 NEAR_PERCENTILE = 1
 

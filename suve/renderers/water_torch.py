@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import gupdm_aug
+from suve.compute import to_levels
 from suve.images import Size
 from suve.renderers.water import Water, bend
 
@@ -32,10 +33,6 @@ def submerge(
     """Frames (N,H,W,3) in 0..1 through N waters. Either N may be 1."""
     scene = (light * (bend(clean, curve[:, None, None]) @ mixing.mT[:, None])).clamp(max=1)
     return gupdm_aug.scatter(scene, torch.exp(-attenuation[:, None, None] * metres), ambient)
-
-
-def to_levels(images: Tensor) -> Tensor:
-    return images.float().mul(255).round_().clamp_(0, 255).to(torch.uint8)
 
 
 _GPU_LOCKS: dict[str, AbstractContextManager[object]] = {}

@@ -1,9 +1,10 @@
 """The training loop that every network shares."""
 
 import math
+import signal
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from suve.training.meter import Meter
 from suve.training.ranks import Ranks
 from suve.training.run import RunFolder
 from suve.training.stepper import NotFinite, Stepper
-from suve.training.task import Task, TrainingSettings
+from suve.training.task import Batch, Task, TrainingSettings
 from suve.training.validation import validate
 
 LOG_EVERY = 10
@@ -38,6 +39,26 @@ class Progress:
     best_step: int = 0
 
 
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Hold a first Ctrl-C back until the block ends, where there is a whole step to save."""
+    pressed = False
+
+    def remember(*_: object) -> None:
+        nonlocal pressed
+        if pressed:
+            raise KeyboardInterrupt
+        pressed = True
+
+    before = signal.signal(signal.SIGINT, remember)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if pressed:
+        raise KeyboardInterrupt
+
+
 class Trainer:
     def __init__(
         self, name: str, task: Task, settings: TrainingSettings, folder: Path, ranks: Ranks
@@ -45,7 +66,8 @@ class Trainer:
         self.name, self.task, self.settings, self.ranks = name, task, settings, ranks
         self.run = RunFolder(folder, name, settings)
         self.stepper = Stepper(task, settings, ranks)
-        self.progress = Progress()
+        self.progress, self.meter = Progress(), Meter()
+        self.between_steps = False
         self.saved_at, self.plotted_at = time.monotonic(), -math.inf
 
     def train(self, say: Callable[[str], None]) -> Progress:
@@ -67,10 +89,13 @@ class Trainer:
                     f"stopped after step {self.progress.step:,}: {error}.{kept} "
                     "Try a lower learning_rate, or --precision fp32."
                 ) from None
+            except KeyboardInterrupt:
+                if self.ranks.leads and self.between_steps:
+                    self._save_latest()
+                raise
         return self.progress
 
     def _loop(self, steps: range, say: Callable[[str], None]) -> None:
-        meter = Meter()
         data = batches(self.task.examples, self.settings, self.ranks, steps, self.ranks.device)
         label = f"Training {self.name} ({self.ranks.device}, {self.task.compute.precision})"
         with tqdm(
@@ -85,24 +110,31 @@ class Trainer:
             for step in steps:
                 asked = time.perf_counter()
                 pieces = next(data)
-                got = time.perf_counter()
-                losses = self.stepper.step(step, pieces)
-                meter.add(losses, got - asked, seconds := time.perf_counter() - asked)
-                self.progress.step = step
-                bar.update()
-
+                with _ctrl_c_deferred() if self.ranks.count == 1 else nullcontext():
+                    self.between_steps = False
+                    self._step(step, pieces, asked, bar)
+                    self.between_steps = True
                 if step == steps.start + 1:  # the first step also warms up
-                    self._warn_if_slow(seconds * len(steps), say)
-                validating = step % self.settings.validate_every == 0 or step == steps[-1]
-                if self.ranks.leads and (validating or step % LOG_EVERY == 0):
-                    rate = self.settings.learning_rate * self.settings.rate_factor(step)
-                    self.run.record({"step": step, "learning_rate": rate, **meter.summary()})
-                    bar.set_postfix_str(meter.describe(self.progress.psnr), refresh=False)
-                    meter = Meter()
-                if validating:
-                    self.ranks.by_leader(self._validate)
-                elif self.ranks.leads and time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
-                    self._save_latest()
+                    self._warn_if_slow(self.step_seconds * len(steps), say)
+
+    def _step(self, step: int, pieces: list[Batch], asked: float, bar: tqdm) -> None:
+        waited = time.perf_counter() - asked
+        losses = self.stepper.step(step, pieces)
+        self.step_seconds = time.perf_counter() - asked
+        self.meter.add(losses, waited, self.step_seconds)
+        self.progress.step = step
+        bar.update()
+
+        validating = step % self.settings.validate_every == 0 or step == self.settings.steps
+        if self.ranks.leads and (validating or step % LOG_EVERY == 0):
+            rate = self.settings.learning_rate * self.settings.rate_factor(step)
+            self.run.record({"step": step, "learning_rate": rate, **self.meter.summary()})
+            bar.set_postfix_str(self.meter.describe(self.progress.psnr), refresh=False)
+            self.meter = Meter()
+        if validating:
+            self.ranks.by_leader(self._validate)
+        elif self.ranks.leads and time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
+            self._save_latest()
 
     def _warn_if_slow(self, seconds: float, say: Callable[[str], None]) -> None:
         if seconds > 86400:

@@ -1,6 +1,7 @@
 """The processes that torchrun started, or the single one without it."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ def join_ranks(device: str) -> Iterator[Ranks]:
     if count == 1:
         yield Ranks(own_device)
         return
+    # A 1x1 kernel has two equal layouts, and DDP takes its gradient's other one for a mismatch.
+    warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
     distributed.init_process_group("nccl" if on_gpu else "gloo")
     try:
         yield Ranks(own_device, distributed.get_rank(), count, local_count)

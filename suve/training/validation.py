@@ -5,8 +5,8 @@ import statistics
 import numpy as np
 import torch
 
+from suve.compute import to_levels
 from suve.metrics import psnr
-from suve.renderers.water_torch import to_levels
 from suve.training.stepper import NotFinite
 from suve.training.task import Task
 

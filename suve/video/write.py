@@ -20,7 +20,7 @@ from av.video.reformatter import (
 )
 
 from suve.errors import SuveError
-from suve.files import atomic_path
+from suve.files import atomic_path, remove_partials
 from suve.images import Size
 from suve.streams import keeping_tags
 from suve.video.read import EXACT, Orientation, TimedFrame, Video
@@ -74,6 +74,7 @@ def _write(
 @contextmanager
 def _open_mp4(path: Path, origin: float) -> Iterator[OutputContainer]:
     options = {"movflags": "+faststart", "output_ts_offset": f"{-origin:f}"}
+    remove_partials(path.parent, f"{path.name}.")
     try:
         with (
             atomic_path(path) as partial,

@@ -27,7 +27,7 @@ from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, write_split
 from suve.dataset.verify import missing_files
 from suve.errors import SuveError
-from suve.files import PARTIAL_SUFFIX, atomic_path, locked
+from suve.files import PARTIAL_SUFFIX, atomic_path, locked, require_space
 
 
 def make_release(
@@ -133,11 +133,3 @@ def _link(source: Path, target: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-def require_space(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise SuveError(
-            f"{needed / 1e9:.3g} GB are to be written, but the disk of {folder} has "
-            f"{free / 1e9:.3g} GB free. Free some, or use another --out."
-        )

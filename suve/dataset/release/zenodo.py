@@ -8,12 +8,18 @@ from pathlib import Path
 from tqdm import tqdm
 
 from suve.dataset.format import SUMS
-from suve.dataset.release.assemble import require_space
 from suve.dataset.release.card import CARD
 from suve.dataset.release.checksums import changed, read_sums
 from suve.dataset.release.details import read_manifest
 from suve.errors import SuveError
-from suve.files import atomic_path, locked, remove_partials, sha256_of, write_atomically
+from suve.files import (
+    atomic_path,
+    locked,
+    remove_partials,
+    require_space,
+    sha256_of,
+    write_atomically,
+)
 
 # Any two archives hold more than a tenth of a record, so it stays far below Zenodo's 100 files.
 ARCHIVES_IN_A_FULL_RECORD = 10
