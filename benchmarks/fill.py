@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 import suve
-from benchmarks.published import CPP_SHARE_OF_NUMPY, toolbox_fill
+from benchmarks.published import toolbox_fill
 from benchmarks.timing import DATA, print_table, side_by_side
 from suve.sources.nyu import find_nyu
 
@@ -38,12 +38,12 @@ def main(nyu: Path) -> None:
         frames = [scene.load(frame.read()) for frame in chosen]
         fills = (toolbox_fill, suve.fill_depth)
         numpy, ours = side_by_side(*(partial(fill_all, fill, frames) for fill in fills), rounds=3)
-        cpp, ours = 1000 * numpy * CPP_SHARE_OF_NUMPY / len(frames), 1000 * ours / len(frames)
+        theirs, ours = 1000 * numpy / len(frames), 1000 * ours / len(frames)
         errors = [f"{hidden_error(fill, frames):.0f} mm" for fill in fills]
-        times = [f"{cpp:.0f} ms", f"{ours:.1f} ms", f"{cpp / ours:.0f}x"]
+        times = [f"{theirs:.0f} ms", f"{ours:.1f} ms", f"{theirs / ours:.0f}x"]
         rows.append([f"{scene.name}, {len(frames)} frames", *errors, *times])
     print_table(["scene", "toolbox error", "our error", "toolbox time", "our time", "ratio"], rows)
-    print(f"The toolbox's time is that of its NumPy stand-in, times {CPP_SHARE_OF_NUMPY:.2f}.")
+    print("The toolbox is its NumPy stand-in.")
 
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ from torch import nn
 from suve.nets.checkpoint import read_checkpoint
 from suve.nets.uwnr import UWNR
 
-# On one thread, the toolbox's C++ fills a frame in 70 ms and plain NumPy in 174 ms.
-CPP_SHARE_OF_NUMPY = 70 / 174
 LEVELS = ((4, 8, 0.02), (2, 5, 0.08), (1, 12, 0.2))  # step, sigma space, sigma range
 
 
 def toolbox_fill(rgb: np.ndarray, metres: np.ndarray) -> np.ndarray:
-    """The NYU toolbox's filter: 11x11 windows on three levels, with depth in 8 bits."""
+    """The NYU toolbox's filter: 11x11 windows on three levels, with depth in 8 bits.
+
+    It stands in for the toolbox's C++, which is no faster; docs/performance.md compares the two.
+    """
     hole = (metres == 0) | (metres == 10)
     farthest = metres[~hole].max()
     levels = np.floor(255 * np.minimum(metres / farthest, 1) + 0.5).astype(np.float32)
@@ -66,15 +67,13 @@ def render(
 
 
 def seconds_for_frame(network: nn.Module, colour: Path, depth: Path, out: Path) -> float:
-    """Fill, crop, three renders and four PNGs, with the fill's time scaled to the C++."""
+    """Fill, crop, three renders and four PNGs."""
     field = np.full((460, 620, 3), (30, 180, 220), np.uint8)
     start = time.perf_counter()
     rgb = cv2.imread(str(colour), cv2.IMREAD_COLOR_RGB)
     metres = cv2.imread(str(depth), cv2.IMREAD_UNCHANGED) / np.float32(1000)
-    fill_start = time.perf_counter()
     metres = toolbox_fill(rgb, metres)
-    discount = (time.perf_counter() - fill_start) * (1 - CPP_SHARE_OF_NUMPY)
     rgb, metres = rgb[10:470, 10:630], metres[10:470, 10:630]
     for index, image in enumerate([rgb, *(render(network, rgb, metres, field) for _ in range(3))]):
         cv2.imwrite(str(out / f"{index}.png"), image)
-    return time.perf_counter() - start - discount
+    return time.perf_counter() - start

@@ -23,8 +23,11 @@ def fill_depth(rgb: Any, depth: Any) -> Any:
     `depth` is in metres, with 0 or NaN for a hole. Measured pixels come back unchanged.
     """
     frames, metres = _frames_and_depth(rgb, depth)
-    filled = np.stack([fill_holes(*frame) for frame in zip(frames, metres, strict=True)])
-    filled, measured = filled.reshape(np.shape(depth)), metres.reshape(np.shape(depth)) > 0
+    results = [fill_holes(*frame) for frame in zip(frames, metres, strict=True)]
+    filled = np.stack(results).reshape(np.shape(depth))
+    if not _is_tensor(depth) and np.asarray(depth).dtype == np.float32:
+        return filled
+    measured = metres.reshape(filled.shape) > 0  # these keep every digit of their own type
     if _is_tensor(depth):
         return depth.where(depth.new_tensor(measured) > 0, depth.new_tensor(filled))
     return np.where(measured, depth, filled.astype(np.asarray(depth).dtype))
@@ -113,5 +116,6 @@ def _frames_and_depth(images: Any, depth: Any) -> tuple[np.ndarray, np.ndarray]:
         raise SuveError(f"depth must be floats in metres, not {depth.dtype}. Divide mm by 1000.")
     if depth.shape[-2:] != frames.shape[1:3] or depth.size * 3 != frames.size:
         raise SuveError(f"depth is {depth.shape}, but the image is {tuple(np.shape(images))}")
-    metres = np.where((depth > 0) & (depth < np.inf), depth, 0).astype(np.float32, copy=False)
-    return frames, metres.reshape(frames.shape[:3])
+    if not (depth.min() >= 0 and depth.max() < np.inf):
+        depth = np.where((depth > 0) & (depth < np.inf), depth, 0)
+    return frames, depth.astype(np.float32, copy=False).reshape(frames.shape[:3])

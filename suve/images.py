@@ -24,6 +24,10 @@ QUICK_PNG = (
     *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_SUB),
 )
 
+# Once it has freed a block this large, glibc reuses smaller ones instead of mapping every frame
+# afresh, which would cost a tenth or more of all work on frames in page faults.
+bytes(31 * 2**20)
+
 
 class Size(NamedTuple):
     height: int
@@ -83,9 +87,12 @@ def resize(image: np.ndarray, size: Size) -> np.ndarray:
     """Average when shrinking, so that nothing aliases; interpolate when enlarging."""
     if Size.of(image) == size:
         return image
-    shrinking = size.height * size.width < image.shape[0] * image.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-    return cv2.resize(image, size[::-1], interpolation=method)
+    if size.height * size.width >= image.shape[0] * image.shape[1]:
+        return cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
+    if image.shape[0] <= 3 * size.height and image.shape[1] <= 3 * size.width:
+        # OpenCV averages 2x2 blocks three times sooner than any other ratio.
+        image = cv2.resize(image, (2 * size.width, 2 * size.height), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA)
 
 
 def resize_nearest(image: np.ndarray, size: Size) -> np.ndarray:

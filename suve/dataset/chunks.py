@@ -1,7 +1,8 @@
-"""One frame as one standard gzip chunk, packed by ISA-L outside HDF5's global lock."""
+"""One frame as one standard gzip chunk, packed and unpacked outside HDF5's global lock."""
 
 import math
 
+import deflate
 import numpy as np
 from isal import isal_zlib
 
@@ -13,10 +14,10 @@ def pack(frame: np.ndarray) -> bytes:
 
 
 def unpack(chunk: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """The frame, read-only. A chunk that fails its checksum raises ValueError."""
+    """A chunk that fails its checksum raises ValueError. libdeflate reads faster than ISA-L."""
     try:
-        data = isal_zlib.decompress(chunk, bufsize=math.prod(shape) * dtype.itemsize + 1)
-    except isal_zlib.error as error:  # type: ignore[misc]
+        data = deflate.zlib_decompress(chunk, math.prod(shape) * dtype.itemsize)
+    except deflate.DeflateError as error:
         raise ValueError(str(error)) from None
     planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, -1)
     interleaved = planes if dtype.itemsize == 1 else np.stack(list(planes), axis=1)

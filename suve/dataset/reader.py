@@ -23,7 +23,7 @@ def _version_of(status: os.stat_result) -> tuple[int, int]:
 
 
 class Frames:
-    """A sequence of one array's frames, each a read-only NumPy array."""
+    """A sequence of one array's frames."""
 
     def __init__(self, array: h5py.Dataset) -> None:
         self.path = Path(array.file.filename).absolute()
