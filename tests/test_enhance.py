@@ -108,6 +108,19 @@ def test_an_endless_clip_is_read_only_a_little_ahead_and_encoded_once(weights):
     assert sum(encoded) == next(read) <= 80
 
 
+def test_a_thread_for_each_frame_gives_the_same_frames(weights):
+    frames = np.random.default_rng(0).integers(0, 256, (11, 32, 40, 3), np.uint8)
+    enhancer = load_enhancer(weights, None, Compute())
+    alone = np.stack(list(enhancer(frames)))
+    torch.set_num_threads(3)
+    try:
+        together = np.stack(list(enhancer(frames)))
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+    assert np.abs(together.astype(int) - alone).max() <= 1
+
+
 def test_few_frames_wait_however_small_the_network_sees_them(weights):
     enhancer, read = dataclasses.replace(load_enhancer(weights, None, Compute()), side=16), count()
     frame = panning(1, 80, 96)[0]

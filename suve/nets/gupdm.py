@@ -88,7 +88,14 @@ class HRB(nn.Module):
         if self.scales is None:
             return self.second(self.first(x).relu_()).add_(x)
         before, between = self.scales(code)[..., None, None].chunk(2, 1)
-        return self.second(self.first(x * before).relu_() * between).add_(x)
+        return _scaled(self.second, _scaled(self.first, x, before).relu_(), between).add_(x)
+
+
+def _scaled(conv: nn.Conv2d, x: Tensor, scales: Tensor) -> Tensor:
+    if len(x) > 1:
+        return conv(x * scales)
+    # One image needs one kernel, which has far fewer numbers to scale than its features.
+    return functional.conv2d(x, conv.weight * scales, conv.bias, padding=1)
 
 
 class MFE(nn.Module):
