@@ -226,3 +226,10 @@ def test_frames_are_told_from_photos_by_what_they_show(tmp_path):
 def test_real_photo_sets_and_real_frames_are_told_apart(data):
     assert {type(clip) for clip in find_clips(data / "pairs")} == {Photo}
     assert {type(clip) for clip in find_clips(data / "rgbd")} == {FrameFolder}
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = record(tmp_path / "a.mp4", panning(3))
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert Video.open(rewritten(path)).count == 3

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -23,6 +23,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 # Without these flags, FFmpeg's conversions between YUV and RGB are about a level too dark.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+# Cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, has to be told so.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
 class Orientation(NamedTuple):
@@ -64,7 +66,7 @@ class TimedFrame(NamedTuple):
 def open_video(path: Path) -> Iterator[InputContainer]:
     try:
         # Absolute, since FFmpeg takes a name such as `12:30.mp4` for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), **_ANY_TAGS) as container:
             yield container
     except (FileNotFoundError, PermissionError):
         raise
@@ -105,16 +107,16 @@ class Video:
             first = next(container.decode(stream), None)
             if first is None:
                 raise _broken(path, "it has no frames")
-            rate = stream.average_rate or stream.guessed_rate or Fraction(25)
+            rate = _fraction(stream.average_rate) or _fraction(stream.guessed_rate) or Fraction(25)
             # Camcorders' and broadcasters' streams carry a clock that may stand at any hour.
             broadcast = Flags.ts_discont in Flags(container.format.flags)
             return cls(
                 path,
                 count,
                 rate,
-                stream.time_base or 1 / rate,
+                _fraction(stream.time_base) or 1 / rate,
                 (container.start_time or 0) / av.time_base if broadcast else 0,
-                stream.sample_aspect_ratio,
+                _fraction(stream.sample_aspect_ratio),
                 Orientation.of(first),
                 first.color_primaries,
                 first.color_trc,
@@ -145,10 +147,15 @@ class Video:
                 yield previous
 
 
+def _fraction(ratio: Any) -> Fraction | None:
+    """From PyAV 19, ratios have a type of their own."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
 def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
     for stream in container.streams.video:
         if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic:
-            _require_modest(path, stream.width, stream.height)
+            _require_modest(path, stream.codec_context.width, stream.codec_context.height)
             return stream
     raise _broken(path, "it has no pictures that FFmpeg can decode")
 

@@ -35,10 +35,10 @@ def sound_packets(path: Path, output: OutputContainer) -> Iterator[av.Packet]:
 
 
 def _add_aac(output: OutputContainer, source: av.AudioStream) -> av.AudioStream:
-    rate = source.rate if source.rate in (44_100, 48_000) else 48_000
-    layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(source.channels, "stereo")
+    rate = source.codec_context.rate if source.codec_context.rate in (44_100, 48_000) else 48_000
+    layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(source.codec_context.channels, "stereo")
     track = output.add_stream("aac", rate, layout=layout)
-    track.bit_rate = AAC_BITS_PER_CHANNEL * track.channels
+    track.codec_context.bit_rate = AAC_BITS_PER_CHANNEL * track.codec_context.channels
     return track
 
 

@@ -93,30 +93,32 @@ def _add_pictures(
     codec, options = ("libvpx-vp9", _VP9) if odd else ("libx264", _H264)
     stream = output.add_stream(codec, rate.limit_denominator(1001), dict(options))
     assert isinstance(stream, av.VideoStream)
-    stream.height, stream.width = size
-    stream.pix_fmt = "yuv420p"
-    stream.thread_type, stream.thread_count = "AUTO", ENCODER_THREADS
-    stream.time_base = stream.codec_context.time_base = time_base
-    stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG
-    stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+    encoder = stream.codec_context
+    encoder.height, encoder.width = size
+    encoder.pix_fmt = "yuv420p"
+    encoder.thread_type, encoder.thread_count = "AUTO", ENCODER_THREADS
+    stream.time_base = encoder.time_base = time_base
+    encoder.colorspace, encoder.color_range = Colorspace.ITU709, ColorRange.MPEG
+    encoder.color_primaries, encoder.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
     return stream
 
 
 def _show_like(source: Video, stream: av.VideoStream) -> None:
     """Pixels keep the source's gamut and curve, such as HDR's, so they keep its tags too."""
+    encoder = stream.codec_context
     stream.set_display_matrix(source.orientation.matrix)
     if source.pixel_aspect:
-        stream.codec_context.sample_aspect_ratio = source.pixel_aspect
+        encoder.sample_aspect_ratio = source.pixel_aspect
     if source.primaries not in (0, ColorPrimaries.UNSPECIFIED):
-        stream.color_primaries = source.primaries
+        encoder.color_primaries = source.primaries
     if source.transfer not in (0, ColorTrc.UNSPECIFIED):
-        stream.color_trc = source.transfer
+        encoder.color_trc = source.transfer
 
 
 def _encode(
     stream: av.VideoStream, frames: Iterable[TimedFrame], orientation: Orientation
 ) -> Iterator[av.Packet]:
-    converter = VideoReformatter()
+    encoder, converter = stream.codec_context, VideoReformatter()
     durations: deque[int] = deque()
 
     def timed(packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
@@ -126,7 +128,7 @@ def _encode(
 
     for frame in frames:
         rgb = av.VideoFrame.from_ndarray(orientation.stored(frame.rgb), "rgb24")
-        if (rgb.height, rgb.width) != (stream.height, stream.width):
+        if (rgb.height, rgb.width) != (encoder.height, encoder.width):
             raise SuveError(f"a video's frames must have one size, but one is {Size.of(frame.rgb)}")
         yuv = converter.reformat(
             rgb,
@@ -135,7 +137,7 @@ def _encode(
             dst_color_range=ColorRange.MPEG,
             interpolation=EXACT,
         )
-        yuv.pts, yuv.time_base = frame.start, stream.codec_context.time_base
+        yuv.pts, yuv.time_base = frame.start, encoder.time_base
         durations.append(frame.duration)
         yield from timed(stream.encode(yuv))
     yield from timed(stream.encode(None))
