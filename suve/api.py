@@ -1,13 +1,13 @@
 """Filling and rendering from Python, with the same code and results as `suve build`."""
 
 import os
-import sys
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gupdm_aug.layout import is_tensor
 from suve.compute import find_devices, frame_pool, to_levels, usable_cores
 from suve.depth.fill import fill_holes, to_millimetres
 from suve.errors import SuveError
@@ -25,10 +25,10 @@ def fill_depth(rgb: Any, depth: Any) -> Any:
     frames, metres = _frames_and_depth(rgb, depth)
     results = [fill_holes(*frame) for frame in zip(frames, metres, strict=True)]
     filled = np.stack(results).reshape(np.shape(depth))
-    if not _is_tensor(depth) and np.asarray(depth).dtype == np.float32:
+    if not is_tensor(depth) and np.asarray(depth).dtype == np.float32:
         return filled
     measured = metres.reshape(filled.shape) > 0  # these keep every digit of their own type
-    if _is_tensor(depth):
+    if is_tensor(depth):
         return depth.where(depth.new_tensor(measured) > 0, depth.new_tensor(filled))
     return np.where(measured, depth, filled.astype(np.asarray(depth).dtype))
 
@@ -77,7 +77,7 @@ def render(
     else:
         with frame_pool(usable_cores()) as pool:
             list(pool.map(render_batch, range(0, len(frames), step)))
-    if _is_tensor(video):
+    if is_tensor(video):
         return (video.new_tensor(result) / 255).movedim(-1, -3).reshape(video.shape)
     return result.reshape(np.shape(video))
 
@@ -85,13 +85,9 @@ def render(
 _load = lru_cache(maxsize=2)(RendererChoice.load)
 
 
-def _is_tensor(value: Any) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
-
-
 def _as_frames(images: Any, name: str) -> np.ndarray:
     """RGB uint8 (N,H,W,3) from arrays (...,H,W,3) or from tensors (...,3,H,W) in 0..1."""
-    if _is_tensor(images):
+    if is_tensor(images):
         laid_out = images.ndim >= 3 and images.shape[-3] == 3 and images.is_floating_point()
         if not (laid_out and images.numel() and images.min() >= 0 and images.max() <= 1):
             raise SuveError(
@@ -109,7 +105,7 @@ def _as_frames(images: Any, name: str) -> np.ndarray:
 
 def _frames_and_depth(images: Any, depth: Any) -> tuple[np.ndarray, np.ndarray]:
     frames = _as_frames(images, "the image")
-    if _is_tensor(depth):
+    if is_tensor(depth):
         depth = (depth.float() if depth.is_floating_point() else depth).detach().cpu()
     depth = np.asarray(depth)
     if depth.dtype.kind != "f":

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 from suve.errors import SuveError
 
 Item = TypeVar("Item")
@@ -15,6 +17,11 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     items = iter(items)
     while batch := list(islice(items, size)):
         yield batch
+
+
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """Up to `most` of `count` places, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
 def windows(items: Iterable[Item], length: int) -> Iterator[tuple[Item, ...]]:

@@ -67,8 +67,8 @@ def main() -> None:
 
 def run() -> None:
     """The process's entry point."""
-    # Numba and torch import a million objects. Searching them for garbage, as they arrive and
-    # again at exit, would take a third of a short command's time.
+    # Numba and torch import very many objects. Searching them for garbage, as they arrive and
+    # again at exit, only slows a short command down.
     gc.set_threshold(200_000)
     try:
         main(prog_name="suve")

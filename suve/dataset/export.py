@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from suve.compute import frame_pool, map_ahead, usable_cores
 from suve.dataset.format import (
+    IMPORTED,
     SIDES,
     VideoHeader,
     fingerprint_of_all,
@@ -73,7 +74,7 @@ def _name_clips(videos: Sequence[VideoHeader]) -> Mapping[str, list[str]]:
     for video in videos:
         if (first := owners.setdefault(folder_name(video.name), video.name)) != video.name:
             raise SuveError(f"{first!r} and {video.name!r} would share a folder. Rename a scene.")
-    imported = all(video.recipe.get("layout") == "imported" for video in videos)
+    imported = all(video.recipe.get("layout") == IMPORTED for video in videos)
     styles = dict.fromkeys(style for video in videos for style in video.styles)
     ids = {style: style if imported else str(number) for number, style in enumerate(styles, 1)}
     return {v.name: [folder_name(f"{v.name}_{ids[style]}") for style in v.styles] for v in videos}

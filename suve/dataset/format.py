@@ -17,6 +17,7 @@ from suve.images import Size
 
 FORMAT_VERSION = 1
 SIDES = ("train", "test")
+IMPORTED = "imported"  # the layout of videos that were not built here, and have no depth
 SUMS = "SHA256SUMS"
 MANIFEST = "release.json"
 

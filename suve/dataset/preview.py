@@ -10,6 +10,7 @@ from suve.dataset.reader import Frames
 from suve.errors import SuveError, some_of
 from suve.images import Size, resize, write_image
 from suve.sheets import colour_depth, contact_sheet, labelled
+from suve.streams import evenly_spaced
 
 TILE = Size(230, 310)
 TILES_IN_A_ROW = 5
@@ -54,7 +55,7 @@ def choose_videos(folder: Path, scenes: tuple[str, ...] = ()) -> list[Panels]:
     if unknown := [scene for scene in scenes if scene not in paths]:
         raise SuveError(f"{folder} has no video {unknown[0]}. It has {some_of(paths)}.")
     names = list(paths)
-    spread = np.linspace(0, len(names) - 1, min(len(names), MOST_VIDEOS)).round().astype(int)
+    spread = evenly_spaced(len(names), MOST_VIDEOS)
     return [Panels(paths[name]) for name in scenes or [names[index] for index in spread]]
 
 

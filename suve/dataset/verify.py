@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
 import numpy as np
 from tqdm import tqdm
 
-from suve.compute import usable_cores
+from suve.compute import frame_pool, usable_cores
 from suve.dataset.format import (
+    IMPORTED,
     SIDES,
     DamagedFile,
     VideoHeader,
@@ -42,14 +42,11 @@ def find_problems(folder: Path) -> list[str]:
     problems = missing_files(folder)
     paths = video_paths(folder) if problems else require_videos(folder)
     headers = []
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        try:
-            checks = pool.map(check_video, paths)
-            for header, found in tqdm(checks, "Verifying", len(paths), unit="video", leave=False):
-                headers += [header] if header else []
-                problems += found
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with frame_pool(usable_cores()) as pool:
+        checks = pool.map(check_video, paths)
+        for header, found in tqdm(checks, "Verifying", len(paths), unit="video", leave=False):
+            headers += [header] if header else []
+            problems += found
     problems += mixed_settings(headers)
     if not problems and split_is_stale(folder, headers):
         problems.append("the videos changed after the split was written. Run `suve split`.")
@@ -87,7 +84,7 @@ def check_video(
         header = read_header(path)
         with open_file(path) as file:
             arrays = [file["clean"], *variants_of(file)]
-            if header.recipe.get("layout") != "imported":
+            if header.recipe.get("layout") != IMPORTED:
                 arrays += [file["depth"], file["measured"]]
             if len(file["underwater"]) != header.recipe.get("variants", len(header.styles)):
                 return header, [f"{path}: an underwater variant is missing"]

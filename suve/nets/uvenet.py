@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from suve.errors import SuveError
+from suve.nets.padding import pad_to_multiple
 from suve.nets.uvenet_ops import (
     depthwise,
     full_precision,
@@ -247,7 +248,4 @@ class UVENet(nn.Module):
 
 
 def pad_sides(images: Tensor) -> Tensor:
-    """Repeat the last row and column until the sides are multiples of 32."""
-    height, width = images.shape[-2:]
-    padding = (0, -width % SIDE_MULTIPLE, 0, -height % SIDE_MULTIPLE)
-    return functional.pad(images, padding, mode="replicate") if any(padding) else images
+    return pad_to_multiple(images, SIDE_MULTIPLE)

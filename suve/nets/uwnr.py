@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from suve.nets.padding import pad_to_multiple
+
 SIDE_MULTIPLE = 16
 
 
@@ -83,10 +85,7 @@ class UWNR(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[-2:]
-        padding = (0, -width % SIDE_MULTIPLE, 0, -height % SIDE_MULTIPLE)
-        if any(padding):
-            x = functional.pad(x, padding, mode="replicate")
-        half = self.in_conv_down1(x)
+        half = self.in_conv_down1(pad_to_multiple(x, SIDE_MULTIPLE))
         quarter = self.down2(half)
         eighth = self.down3(quarter)
         x = self.up1(self.down4(eighth)) + eighth

@@ -13,7 +13,7 @@ from typing import Any
 
 from suve.compute import frame_pool, map_ahead, usable_cores
 from suve.dataset.download import Clip, Download
-from suve.dataset.format import changing, read_header, video_path, video_paths
+from suve.dataset.format import IMPORTED, changing, read_header, video_path, video_paths
 from suve.dataset.lists import ListedClip
 from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
 from suve.dataset.sides import SplitPlan
@@ -28,8 +28,6 @@ from suve.pipeline.local import Count, run_on_threads
 from suve.pipeline.video import BuiltVideo
 from suve.sources.blobs import LooseFile
 from suve.sources.scene import RGBD, Content, Frame, Scene, hash_frame, room_of
-
-LAYOUT = "imported"
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def import_dataset(
     """Import what `folder` lacks, and split it as the download is split."""
     tasks, plan = _plan(download, folder, say)
     size, jobs = _frame_size(tasks), usable_cores()
-    recipe = {"layout": LAYOUT, "size": str(size)}
+    recipe = {"layout": IMPORTED, "size": str(size)}
     with changing(folder):
         remove_partials(folder / "videos")
         wanted = _still_wanted(tasks, plan, recipe, folder, overwrite, say)
@@ -94,7 +92,7 @@ def _plan(
         except SuveError as error:
             failures[name] = str(error)
             continue
-        source = Scene(name, room, LAYOUT, _frames_of(clips), _no_depth)
+        source = Scene(name, room, IMPORTED, _frames_of(clips), _no_depth)
         if len(source.frames) != scenes[scene][0].frames:
             has = counted(len(source.frames), "frame")
             say(f"{scene} has {has}, though the list says {scenes[scene][0].frames}.")
@@ -142,7 +140,7 @@ def _still_wanted(
 ) -> list[ImportTask]:
     finished = read_finished(folder, say)
     for name, header in finished.items():
-        if header.recipe.get("layout") != LAYOUT or name not in plan.sides:
+        if header.recipe.get("layout") != IMPORTED or name not in plan.sides:
             raise SuveError(f"{folder} holds another dataset ({header.path}). Use another --out.")
     scenes = {task.scene.name: task.scene for task in tasks}
     before = {

@@ -20,6 +20,7 @@ from suve.renderers.choice import RendererChoice
 from suve.renderers.interface import Renderer, VideoRenderer, batch_size, sample_places
 from suve.renderers.style import Style
 from suve.sources.scene import RGBD, Frame, Scene, Unreadable, hash_frame
+from suve.streams import batches
 
 MOST_FRAMES_AHEAD = 96
 
@@ -65,9 +66,10 @@ def build_video(
     frames, stamp = task.scene.frames, task.scene.stamp()
     video_renderer = renderer.prepare(task.styles, task.size, _depth_samples(task))
     step = batch_size(renderer)
-    batches = (frames[start : start + step] for start in range(0, len(frames), step))
     ahead = min(threads, MOST_FRAMES_AHEAD // step) + 2
-    results = map_ahead(pool, partial(_build_batch, task, video_renderer), batches, ahead)
+    results = map_ahead(
+        pool, partial(_build_batch, task, video_renderer), batches(frames, step), ahead
+    )
     inputs, skipped, unreadable = hashlib.sha256(), [], []
     with video_writer(task.path, task.size, len(frames)) as writer, closing(results):
         for batch in results:

@@ -7,6 +7,7 @@ import numpy as np
 
 from suve.images import Size
 from suve.renderers.style import Style
+from suve.streams import evenly_spaced
 
 CUDA_BATCH = 8
 DEPTH_SAMPLES = 16
@@ -38,4 +39,4 @@ def batch_size(renderer: Renderer) -> int:
 
 def sample_places(frames: int) -> list[int]:
     """Which frames stand for a whole video."""
-    return np.linspace(0, frames - 1, min(frames, DEPTH_SAMPLES)).round().astype(int).tolist()
+    return evenly_spaced(frames, DEPTH_SAMPLES)

@@ -18,7 +18,7 @@ def load_lite(checkpoint: Checkpoint, device: str) -> WaterRenderer:
 
 def describe_style(style: Style) -> dict[str, np.ndarray]:
     """All that the network knows of a style, scaled to about -1..1."""
-    colour, field, shading = style.mean_colour, style.coarse_field(), style.log_shading()
+    colour, field, shading = style.mean_colour, style.coarse_field, style.log_shading()
     level = field.mean((0, 1))
     # The map is blurred far more than the photo's shading; this helps to sharpen it again.
     curvature = cv2.blur(shading, (5, 5), borderType=cv2.BORDER_REPLICATE) - shading

@@ -1,7 +1,7 @@
 """A style: one underwater photo's light-field map, and the mean colour that the map discards."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -31,6 +31,7 @@ class Style:
     def light_field_at(self, size: Size) -> np.ndarray:
         return cv2.resize(self.light_field, size[::-1])
 
+    @cached_property
     def coarse_field(self) -> np.ndarray:
         """The map as (16,16,3) floats in 0..1. Averaging removes its 8-bit steps."""
         return resize(self.light_field.astype(np.float32) / 255, Size(SHADING_SIDE, SHADING_SIDE))
@@ -41,7 +42,7 @@ class Style:
         The map is a scaled log of the blurred photo, so the gaps between its channels, against
         those between the logs of the mean colour's, give the scale back.
         """
-        in_map = self.coarse_field().mean((0, 1))
+        in_map = self.coarse_field.mean((0, 1))
         in_photo = np.log(self.mean_colour + 1 / 255)
         in_map, in_photo = in_map - in_map.mean(), in_photo - in_photo.mean()
         doubt, usual = 0.003, 0.4  # a grey photo's channels have no gaps to go by
@@ -49,7 +50,7 @@ class Style:
 
     def log_shading(self) -> np.ndarray:
         """(16,16,3): the log of how much brighter than its mean the photo is at each place."""
-        field = self.coarse_field()
+        field = self.coarse_field
         return self.stretch() * (field - field.mean((0, 1)))
 
 

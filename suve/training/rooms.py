@@ -4,13 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from suve.dataset.clips import ClipDataset
 from suve.dataset.format import digest, open_file, read_header
 from suve.dataset.reader import find_split
 from suve.dataset.sides import Member, choose_sides
 from suve.errors import SuveError, counted, some_of
+from suve.streams import evenly_spaced
 
 VALIDATION_SHARE = 0.05
 MOST_VALIDATION_WINDOWS = 96
@@ -22,8 +21,7 @@ class Rooms(NamedTuple):
     fingerprint: str
 
     def validation_items(self) -> list[dict]:
-        count = min(len(self.validation), MOST_VALIDATION_WINDOWS)
-        places = np.linspace(0, len(self.validation) - 1, count).round().astype(int)
+        places = evenly_spaced(len(self.validation), MOST_VALIDATION_WINDOWS)
         return [self.validation.draw(place, None) for place in places]
 
 

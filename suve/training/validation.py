@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from suve.compute import to_levels
-from suve.metrics import psnr
+from suve.metrics.scoring import METRICS
 from suve.training.stepper import NotFinite
 from suve.training.task import Task
 
@@ -16,6 +16,7 @@ SAMPLES = 6
 @torch.no_grad()
 def validate(task: Task) -> tuple[dict[str, float], list[list[np.ndarray]]]:
     """The mean PSNR of the outputs and of the untouched inputs, and a few rows to look at."""
+    psnr = METRICS["psnr"].measure
     inputs, outputs, rows = [], [], []
     task.network.eval()
     with task.compute.autocast():
@@ -24,8 +25,8 @@ def validate(task: Task) -> tuple[dict[str, float], list[list[np.ndarray]]]:
                 raise NotFinite("the validation images were not finite")
             images = [to_levels(part).permute(0, 2, 3, 1).cpu().numpy() for part in attempt]
             for given, result, target in zip(*images, strict=True):
-                inputs.append(min(psnr(given, target), 100))
-                outputs.append(min(psnr(result, target), 100))
+                inputs.append(psnr(given, target))
+                outputs.append(psnr(result, target))
                 rows.append([given, result, target])
     task.network.train()
     scores = {"output": statistics.fmean(outputs), "input": statistics.fmean(inputs)}

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 from suve import __version__
-from suve.dataset.format import SIDES, shared_settings
+from suve.dataset.format import IMPORTED, SIDES, shared_settings
 from suve.dataset.release.details import Details
 from suve.dataset.release.survey import DEPTH_BIN_MILLIMETRES, Survey
 from suve.dataset.split import Split
@@ -56,7 +56,7 @@ class Facts:
             for values, videos in inputs.items()
         ]
         self.layouts = {source["layout"] for source in self.inputs}
-        self.imported = "imported" in self.layouts
+        self.imported = IMPORTED in self.layouts
         self.from_nyu = bool(self.layouts & NYU_LAYOUTS)
         self.renderer = None if self.imported else self.recipe["renderer"]
         self.photo_styles = not self.imported and self.recipe["styles"] != "built-in"
