@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.published import published_uwnr, seconds_for_frame
 from benchmarks.timing import DATA, link_scene, print_table, run_suve
-from suve.dataset.format import read_headers
+from suve.dataset.folder import read_headers
 from suve.nets.uwnr import UWNR
 
 

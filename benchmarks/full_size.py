@@ -1,11 +1,12 @@
 """SUVE's 280 scene names and clip lengths, made of real frames, from build to training."""
 
-import shutil
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+import cv2
+import numpy as np
 
 from benchmarks.timing import DATA, link_scene, print_table, run_suve
 from suve.dataset.lists import read_lists
@@ -14,6 +15,18 @@ from suve.dataset.lists import read_lists
 def gigabytes(folder: Path) -> float:
     """On disk, counting a hard-linked file once."""
     return int(subprocess.check_output(["du", "-sk", folder]).split()[0]) * 1024 / 1e9
+
+
+def shifted_copy(real: Path, folder: Path, index: int) -> Path:
+    """A few frames, rolled and flipped in one of 320 ways, so that each copy is its own room."""
+    flips, down, across = np.unravel_index(index, (4, 8, 10))
+    folder.mkdir(parents=True)
+    for path in (*sorted(real.glob("rgb_*"))[:4], *sorted(real.glob("sync_depth_*"))[:4]):
+        image = np.roll(
+            cv2.imread(str(path), cv2.IMREAD_UNCHANGED), (60 * down, 64 * across), (0, 1)
+        )
+        cv2.imwrite(str(folder / path.name), image[:: 1 - 2 * (flips & 1), :: 1 - (flips & 2)])
+    return folder
 
 
 @click.command(help=__doc__)
@@ -27,10 +40,9 @@ def main(data: Path, size: str, every: int, kill_after: float | None, scratch: s
     lengths = dict(sorted(every_scene.items())[every // 2 :: every])
     with TemporaryDirectory(dir=scratch) as name:
         folder, rows = Path(name), []
-        real = shutil.copytree(data / "nyu/sync/cafe_0001c", folder / "real")
-        real.chmod(0o755)
         for index, (scene, frames) in enumerate(lengths.items()):
-            link_scene(real, folder / "source" / scene, frames, first=index)
+            real = shifted_copy(data / "nyu/sync/cafe_0001c", folder / "real" / scene, index)
+            link_scene(real, folder / "source" / scene, frames)
         out, release = folder / "data", folder / "releases/suve-1.0.0"
         build = ["build", "--nyu", folder / "source", "--out", out, "--size", size]
         publish = ["--version", "1.0.0", "--license", "CC-BY-NC-4.0", "--out", release.parent]

@@ -53,13 +53,13 @@ def run_suve(*arguments: object, kill_after: float | None = None) -> tuple[float
     return time.perf_counter() - start, peak / 1e6
 
 
-def link_scene(real: Path, folder: Path, frames: int, first: int = 0) -> Path:
+def link_scene(real: Path, folder: Path, frames: int) -> Path:
     """A BTS scene of any length that goes back and forth through a real one, in hard links."""
     colours, depths = sorted(real.glob("rgb_*")), sorted(real.glob("sync_depth_*"))
     order = [*range(len(colours)), *range(len(colours) - 2, 0, -1)]
     folder.mkdir(parents=True)
     for number in range(frames):
-        index = order[(first + number) % len(order)]
+        index = order[number % len(order)]
         (folder / f"rgb_{number:05}.jpg").hardlink_to(colours[index])
         (folder / f"sync_depth_{number:05}.png").hardlink_to(depths[index])
     return folder

@@ -6,13 +6,15 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from pathlib import Path
 
 from suve.errors import SuveError
 
 PARTIAL_SUFFIX = ".partial"
+_OUR_PARTIAL = re.compile(r"\.(suve-.+|.+\.[0-9a-f]{4,8})\.partial")
 
 
 def is_stray(name: str) -> bool:
@@ -20,10 +22,25 @@ def is_stray(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found")
 
 
-def natural_order(name: str) -> list[str | int]:
+def as_text(name: str) -> str:
+    """A file's name as printable text: bytes that are not UTF-8, and controls, become `%E9`."""
+    return re.sub(r"[\0-\x1f\udc80-\udcff]", lambda found: f"%{ord(found[0]) & 255:02X}", name)
+
+
+def natural_order(name: str, number: str = r"(\d+)") -> list[str | Decimal]:
     """A sort key that puts frame 2 before frame 10."""
-    parts = re.split(r"(\d+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    parts = re.split(number, name)
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Names sorted by their numbers. 0.15 comes before 0.2, unless it is a count: 0.9, 0.10."""
+    names = sorted(names)
+    tails = {tail for name in names for tail in re.findall(r"\d\.(\d+)", name)}
+    counts = {tail for tail in tails if tail[0] != "0"}
+    are_counts = len({*map(len, counts)}) > 1 and any(tail.endswith("0") for tail in counts)
+    number = r"(\d+)" if are_counts else r"(\d+(?:\.\d+)?)"
+    return sorted(names, key=lambda name: natural_order(name, number))
 
 
 def _raise(error: OSError) -> None:
@@ -40,10 +57,10 @@ def walk_files(root: Path, on_error: Callable[[OSError], None] = _raise) -> Iter
         above = {path.resolve() for path in (here, *here.parents)} if subfolders else set()
         subfolders[:] = [
             name
-            for name in sorted(subfolders, key=natural_order)
+            for name in in_order(subfolders)
             if not is_stray(name) and (here / name).resolve() not in above
         ]
-        yield from (here / name for name in sorted(names, key=natural_order) if not is_stray(name))
+        yield from (here / name for name in in_order(names) if not is_stray(name))
 
 
 def sha256_of(path: Path) -> str:
@@ -52,22 +69,36 @@ def sha256_of(path: Path) -> str:
 
 
 @contextmanager
-def atomic_path(final: Path) -> Iterator[Path]:
-    """A hidden path to write to. It takes the name `final` only if the block succeeds."""
-    final.parent.mkdir(parents=True, exist_ok=True)
-    partial = final.with_name(f".{final.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+def atomic_paths(*finals: Path) -> Iterator[list[Path]]:
+    """Hidden paths to write to. They take the names `finals` only if the block succeeds.
+
+    Whenever the process dies, no new file stands beside an old one.
+    """
+    finals[0].parent.mkdir(parents=True, exist_ok=True)
+    partials = [f.with_name(f".{f.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}") for f in finals]
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(final)
+        yield partials
+        for partial in partials:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        for final in finals[1:]:
+            final.unlink(missing_ok=True)
+        for partial, final in zip(partials, finals, strict=True):
+            partial.replace(final)
     except OSError as error:
-        if error.filename in (None, partial, str(partial)):
-            error.filename = str(final)
+        if error.filename is None or Path(error.filename) in partials:
+            error.filename = str(finals[0])
         raise
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        for partial in partials:
+            with suppress(OSError):
+                partial.unlink()
+
+
+@contextmanager
+def atomic_path(final: Path) -> Iterator[Path]:
+    with atomic_paths(final) as (partial,):
+        yield partial
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -78,6 +109,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 def remove_partials(folder: Path, name: str = "") -> None:
     """Delete what killed writers left, of one file or, under the folder's lock, of all."""
     for partial in folder.glob(f".{glob.escape(name)}*{PARTIAL_SUFFIX}"):
+        if not name and not _OUR_PARTIAL.fullmatch(partial.name):
+            continue
         if partial.is_dir():
             shutil.rmtree(partial)
         else:

@@ -3,9 +3,11 @@
 import dataclasses
 import difflib
 import math
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import resources
+from itertools import count
 from pathlib import Path
 from typing import (
     Annotated,
@@ -28,7 +30,10 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
+Bounded = Annotated[int, msgspec.Meta(ge=1, le=8192)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+MOST_YAML_BYTES, MOST_YAML_VALUES, DEEPEST_YAML = 4 * 2**20, 300_000, 16
 
 
 class Layer(NamedTuple):
@@ -60,26 +65,37 @@ def find_layer(name_or_file: str | Path, package: str) -> Layer:
 
 def read_layer(path: Path) -> Layer:
     try:
+        if path.stat().st_size > MOST_YAML_BYTES:
+            raise SuveError(f"{path} is over the limit of {MOST_YAML_BYTES >> 20} MiB for settings")
         with path.open("rb") as file:
             document = yaml.compose(file, yaml.SafeLoader)
+        values = {} if document is None else _as_text(document, path, count(), 0)
     except yaml.YAMLError as error:
         raise SuveError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    values = {} if document is None else _as_text(document, path)
+    except RecursionError:
+        raise SuveError(
+            f"{path} refers to itself, or is over the limit of {DEEPEST_YAML} levels or "
+            f"{MOST_YAML_VALUES:,} values once its aliases are written out"
+        ) from None
     if not isinstance(values, dict | None):
         raise SuveError(f"{path} must hold lines of the form `key: value`")
     return Layer(values or {}, str(path), path.parent)
 
 
-def _as_text(node: yaml.Node, path: Path) -> Any:
+def _as_text(node: yaml.Node, path: Path, seen: Iterator[int], depth: int) -> Any:
     """Scalars stay text until their field's type is known: YAML 1.1 misreads 4e-4 and 010."""
+    if depth > DEEPEST_YAML or next(seen) > MOST_YAML_VALUES:
+        raise RecursionError
     if isinstance(node, yaml.SequenceNode):
-        return [_as_text(item, path) for item in node.value]
+        return [_as_text(item, path, seen, depth + 1) for item in node.value]
     if isinstance(node, yaml.MappingNode):
         values: dict[str, Any] = {}
         for key, value in node.value:
-            if (name := str(key.value)) in values:
+            if not isinstance(key, yaml.ScalarNode):
+                raise SuveError(f"{path}, line {key.start_mark.line + 1}: a key must be a word")
+            if (name := key.value) in values:
                 raise SuveError(f"{path}, line {key.start_mark.line + 1}: {name} is set twice")
-            values[name] = _as_text(value, path)
+            values[name] = _as_text(value, path, seen, depth + 1)
         return values
     return None if node.tag.endswith(":null") else node.value
 
@@ -115,11 +131,13 @@ def _convert(key: str, value: Any, field_type: Any, layer: Layer) -> Any:
             strict=False,
             dec_hook=lambda _, path: layer.folder / Path(path).expanduser(),
         )
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         choices = get_args(field_type) if get_origin(field_type) is Literal else ()
         reason = f"Choose from {', '.join(map(str, choices))}" if choices else str(error)
         reason = reason.removesuffix(", got `str`")
-        raise SuveError(f"{layer.origin}: {key} cannot be {value!r}. {reason}.") from None
+        raise SuveError(
+            f"{layer.origin}: {key} cannot be {reprlib.repr(value)}. {reason}."
+        ) from None
 
 
 def _respell(text: str, field_type: Any) -> Any:

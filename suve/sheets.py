@@ -8,6 +8,7 @@ import numpy as np
 from suve.images import Size, resize
 
 GAP = 4
+BACKGROUND = 24
 
 
 def fit_width(image: np.ndarray, width: int) -> np.ndarray:
@@ -17,7 +18,7 @@ def fit_width(image: np.ndarray, width: int) -> np.ndarray:
 
 def labelled(image: np.ndarray, text: str) -> np.ndarray:
     """The RGB uint8 image below a strip that holds `text`."""
-    strip = np.full((20, image.shape[1], 3), 24, np.uint8)
+    strip = np.full((20, image.shape[1], 3), BACKGROUND, np.uint8)
     cv2.putText(strip, text, (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (240,) * 3, 1, cv2.LINE_AA)
     return np.vstack([strip, image])
 
@@ -27,7 +28,7 @@ def contact_sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     heights = [max(tile.shape[0] for tile in row) + GAP for row in rows]
     step = max(tile.shape[1] for row in rows for tile in row) + GAP
     height, width = sum(heights) + GAP, step * max(map(len, rows)) + GAP
-    sheet = np.full((height + height % 2, width + width % 2, 3), 24, np.uint8)
+    sheet = np.full((height + height % 2, width + width % 2, 3), BACKGROUND, np.uint8)
     for row, top in zip(rows, np.cumsum([GAP, *heights[:-1]]), strict=True):
         for column, tile in enumerate(row):
             left = GAP + column * step

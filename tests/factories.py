@@ -37,6 +37,27 @@ def write_bts(root, name, frames=3, size=SMALL):
     return root / name
 
 
+def write_rgbd_scene(folder, frames, suffix=".png"):
+    """`frames` are (rgb, millimetres)."""
+    for number, (rgb, depth) in enumerate(frames):
+        save(folder / "rgb" / f"{number}{suffix}", rgb)
+        save(folder / "depth" / f"{number}.png", depth)
+    return folder
+
+
+def write_lists(folder, train, test):
+    folder.mkdir()
+    for side, scenes in (("train", train), ("test", test)):
+        lines = "".join(f"{scene}_1 6\n" for scene in scenes)
+        (folder / f"meta_info_SUVE_{side}.txt").write_text(lines)
+    return folder
+
+
+def contents(folder):
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
 def write_hdf5_release(root, name, numbers=(1, 6, 11)):
     (root / name).mkdir(parents=True, exist_ok=True)
     for number in numbers:

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from suve import metrics
-from suve.dataset.format import read_headers, video_path
+from suve.dataset.folder import read_headers
+from suve.dataset.format import video_path
 from suve.dataset.split import Split, write_split
 from suve.dataset.writer import pack_frame, video_writer
 from suve.evaluation.cases import Case, Footage

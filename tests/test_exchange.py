@@ -8,7 +8,7 @@ import pytest
 from factories import arrays_of, rgbd_frame, save, write_bts, write_photos
 from PIL import Image
 
-from suve.dataset.format import read_headers
+from suve.dataset.folder import read_headers
 from suve.dataset.split import read_sides
 from suve.images import Size, resize
 
@@ -126,7 +126,7 @@ def test_export_resumes_and_copies_where_it_cannot_link(suve, dataset, tmp_path,
 def test_export_replaces_only_its_own_work_and_only_when_asked(suve, dataset, published, tmp_path):
     theirs = snapshot(published, "*.png")
     refusal = suve("export", dataset, "--out", published, "--overwrite", fails=True)
-    assert "was not written by `suve export`" in refusal.stderr
+    assert "was not written by suve" in refusal.stderr
     assert snapshot(published, "*.png") == theirs
 
     out = tmp_path / "out"

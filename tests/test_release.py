@@ -15,9 +15,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from factories import assert_same_pixels, write_bts, write_photos
+from factories import assert_same_pixels, contents, write_bts, write_lists, write_photos
 
 from suve.dataset.release.zenodo import _plan
+from suve.dataset.split import read_sides
 
 FLAGS = ["--version", "1.0.0", "--license", "CC-BY-NC-4.0"]
 
@@ -27,23 +28,10 @@ def make_release(suve, dataset, out, *more, fails=False):
     return result.output if fails else out / "suve-1.0.0"
 
 
-def contents(folder):
-    files = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
 def flip(path, place):
     data = bytearray(path.read_bytes())
     data[place] ^= 1
     path.write_bytes(data)
-
-
-def write_lists(folder, train, test):
-    folder.mkdir()
-    for side, scenes in (("train", train), ("test", test)):
-        lines = "".join(f"{scene}_1 6\n" for scene in scenes)
-        (folder / f"meta_info_SUVE_{side}.txt").write_text(lines)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -91,10 +79,28 @@ def test_the_index_agrees_with_the_files(release, dataset):
             assert colour == pytest.approx(variant[()].mean((0, 1, 2)) / 255, abs=1e-6)
 
 
-def test_the_recipe_rebuilds_the_same_pixels(suve, release, dataset, tmp_path):
-    source, recipe = dataset.parent / "source", release / "recipe.yaml"
-    suve("build", "--nyu", source, "--recipe", recipe, "--out", tmp_path)
-    assert_same_pixels(release, tmp_path)
+@pytest.mark.parametrize("way", ["plain", "max_videos", "build lists", "split lists", "strides"])
+def test_the_recipe_rebuilds_the_same_pixels_on_the_same_sides(suve, dataset, tmp_path, way):
+    source, data, again = dataset.parent / "source", tmp_path / "data", tmp_path / "again"
+    lists = write_lists(tmp_path / "lists", ["study_0003"], ["cafe_0001a", "kitchen_0004"])
+    (tmp_path / "few.yaml").write_text("max_videos: 3")
+    photos = ["--styles", write_photos(tmp_path / "photos", 9)] if way != "plain" else []
+    build = ["build", *photos, "--size", "16x24", "--out", data]
+    if way == "strides":
+        suve(*build, "--nyu", source / "study_0003", "--stride", 2)
+        suve(*build, "--nyu", source / "office_0002")
+    else:
+        more = {
+            "max_videos": ["--recipe", tmp_path / "few.yaml"],
+            "build lists": ["--lists", lists],
+        }
+        suve(*build, "--nyu", source, "--seed", 3, *more.get(way, []))
+    suve("split", data, *(["--lists", lists] if way == "split lists" else []))
+    release = make_release(suve, data, tmp_path)
+    suve("build", "--nyu", source, *photos, "--recipe", release / "recipe.yaml", "--out", again)
+    suve("split", again)
+    assert_same_pixels(release, again)
+    assert read_sides(again) == read_sides(release)
 
 
 def test_videos_are_linked_and_outlive_later_builds(suve, dataset, own, tmp_path):

@@ -13,7 +13,7 @@ import mlcroissant
 import numpy as np
 import pytest
 import yaml
-from factories import arrays_of, rgbd_frame, save, write_photos
+from factories import arrays_of, rgbd_frame, save, write_pairs, write_photos
 from markdown_it import MarkdownIt
 from test_release import make_release
 
@@ -52,7 +52,7 @@ def odd_release(suve, tmp_path_factory):
                 save(folder / "source" / name / kind / f"{number}.png", image)
         (folder / "source" / name / "rgb" / "1.png").write_bytes(b"")
     for photo in list(write_photos(folder / "photos", 2).iterdir()):
-        photo.rename(photo.with_name(f"@{photo.name}"))
+        photo.rename(photo.with_name(f"@\r{photo.name}"))
     flags = ["--renderer", "physical", "--styles", folder / "photos", "--variants", 1]
     flags += ["--depth-scale", 1000, "--size", "32x48", "--out", folder / "data"]
     suve("build", "--rgbd", folder / "source", *flags)
@@ -146,6 +146,28 @@ def test_mlcroissant_validates_it_and_reads_the_pairs(any_release):
 def test_a_fully_described_release_has_no_croissant_warning(release, caplog):
     assert not mlcroissant.Dataset(release / "croissant.json").metadata.issues.warnings
     assert not caplog.records
+
+
+def test_any_release_names_a_creator_and_an_address_and_can_be_cited(any_release):
+    assert not mlcroissant.Dataset(any_release / "croissant.json").metadata.issues.warnings
+    metadata = json.loads((any_release / "croissant.json").read_bytes())
+    citation = yaml.safe_load((any_release / "CITATION.cff").read_bytes())
+    assert metadata["url"] and citation["authors"][0]["name"] == metadata["creator"][0]["name"]
+    assert (citation["type"], citation["version"]) == ("dataset", "1.0.0")
+
+
+@pytest.mark.parametrize("terms", [None, "CC0, from my own photos"])
+def test_terms_travel_with_retrained_weights(suve, dataset, tmp_path, terms):
+    pairs, data = write_pairs(tmp_path / "pairs", 4), tmp_path / "data"
+    own = ["--terms", terms] if terms else []
+    suve("train", "lite", "--data", pairs, "--steps", 1, "--out", tmp_path / "run", *own)
+    flags = ["--weights", tmp_path / "run/best.safetensors", "--styles", pairs / "raw"]
+    flags += ["--variants", 1, "--size", "16x16", "--out", data]
+    suve("build", "--nyu", dataset.parent / "source", *flags)
+    suve("split", data)
+    result = suve("release", data, "--version", "1.0.0", "--license", "MIT", "--out", tmp_path)
+    assert (terms or "Research use only") in read_card(tmp_path / "suve-1.0.0")[1]
+    assert ("MIT allows commercial use" in result.stderr) == (not terms)
 
 
 def test_only_the_sources_that_apply_are_cited(release, odd_release, imported_release):

@@ -11,6 +11,7 @@ from PIL import Image
 
 from suve.dataset.lists import listed_sides
 from suve.dataset.sides import Member, choose_sides
+from suve.dataset.split import read_sides
 from suve.images import read_image
 from suve.renderers.style import Style
 from suve.sources.scene import room_of
@@ -148,9 +149,11 @@ def test_lists_pick_the_scenes_and_the_split(suve, build, tmp_path):
     broken.unlink()
     assert "Built 3 videos" in output and "absent_0009" in output
     assert "1 of 1 test videos show a training room" in suve("split", tmp_path / "out").stdout
-    build()
-    suve("split", tmp_path / "out")
-    assert_no_leak(tmp_path / "out")
+    listed = read_sides(tmp_path / "out")
+    for scenes in (SCENES, [f"more_{n:04}" for n in range(9)]):
+        build(scenes=scenes)
+        assert "1 of " in suve("split", tmp_path / "out").stdout
+        assert (listed | {"cafe_0001c": "train"}).items() < read_sides(tmp_path / "out").items()
     (lists / "meta_info_SUVE_test.txt").write_text("cafe_0001b_12 5\noops\n")
     assert "line 2" in suve("split", tmp_path / "out", "--lists", lists, fails=True).output
 

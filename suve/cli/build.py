@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from suve.cli.common import DEFAULT_DATASET, EXISTING, FOLDER, device_option, precision_option, say
-from suve.cli.dataset import preview_command, split_command
+from suve.cli.dataset import preview_command, print_depth, split_command
 from suve.errors import counted
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ out_option = click.option(
     "--lists", type=EXISTING, help="Take the scenes and split of the authors' list files."
 )
 @click.option("--seed", type=int, help="Decides the styles and the split.  [default: 0]")
-@click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: one for each core]")
+@click.option("--jobs", type=click.IntRange(1, 1024), help="Threads.  [default: one for each core]")
 @device_option
 @precision_option
 @click.option(
@@ -114,11 +114,15 @@ def demo_command(context: click.Context, out: Path) -> None:
 
 
 def print_report(report: "Report", folder: Path) -> None:
+    from suve.dataset.format import read_header, video_path
+    from suve.dataset.summary import summarise_depth
+
     frames = sum(video.frames for video in report.built.values())
     before = f"; {report.already_built} already there" if report.already_built else ""
     videos = f"{counted(len(report.built), 'video')} ({counted(frames, 'frame')})"
     done = f"Built {videos} with {report.renderer}" if report.renderer else f"Imported {videos}"
     click.echo(f"{done} in {folder}{before}.")
+    print_depth(summarise_depth([read_header(video_path(folder, name)) for name in report.built]))
     for name, video in sorted(report.built.items()):
         for skipped in video.skipped[:3]:
             click.echo(f"skipped: {name}, frame {skipped['frame']}: {skipped['reason']}")

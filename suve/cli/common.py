@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from suve.errors import SuveError
+
 DEFAULT_DATASET = Path("suve-data")
 EXISTING = click.Path(exists=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -29,6 +31,15 @@ images_option = click.option(
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results. Inputs never are."
 )
+
+
+def require_no_dataset(source: Path) -> None:
+    """A dataset's folder holds a preview, which would pass for the whole input."""
+    if source.suffix.lower() in (".h5", ".hdf5") or any(source.glob("videos/*.h5")):
+        raise SuveError(
+            f"{source} is a dataset, but this takes videos and pictures. `suve eval` scores "
+            "an enhancer on a dataset, and `suve export` writes its frames as pictures."
+        )
 
 
 def say(message: str) -> None:

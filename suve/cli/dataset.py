@@ -32,6 +32,20 @@ def _print_split(split: dict[str, Any]) -> None:
     )
 
 
+def print_depth(depth: dict[str, Any] | None) -> None:
+    if not depth:
+        return
+    medians = [video["median_depth"] for video in depth["videos"].values()]
+    click.echo(
+        f"depth:   median {depth['median_depth']:.2f} m (scenes from {min(medians):.2f} to "
+        f"{max(medians):.2f} m), {depth['measured_share']:.0%} measured"
+    )
+    for name, doubt in list(depth["doubts"].items())[:5]:
+        click.echo(f"doubt:   {name}: {doubt}")
+    if len(depth["doubts"]) > 5:
+        click.echo(f"doubt:   {len(depth['doubts']) - 5} more; see `suve info --json`")
+
+
 def _composition(counts: dict[str, int]) -> str:
     nouns = ("pair", "video", "room", "style", "frame")
     return ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
@@ -56,6 +70,7 @@ def info_command(folder: Path, as_json: bool) -> None:
     click.echo(f"dataset: {_composition(summary)}")
     click.echo(f"videos:  {summary['size']}, {lengths}, {summary['bytes'] / 1e9:.2f} GB")
     click.echo(f"recipe:  {', '.join(recipe)}")
+    print_depth(summary["depth"])
     if summary["split"]:
         _print_split(summary["split"])
     if not summary["split"] or summary["split_is_stale"]:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from suve.cli.common import EXISTING, FOLDER, images_option, overwrite_option, say
+from suve.cli.common import (
+    EXISTING,
+    FOLDER,
+    images_option,
+    overwrite_option,
+    require_no_dataset,
+    say,
+)
 from suve.errors import counted
 
 if TYPE_CHECKING:
@@ -46,6 +53,7 @@ def degrade_command(
     from suve.media import describe, find_clips, report_failures
 
     settings = DegradeSettings(**{key: val for key, val in options.items() if val is not None})
+    require_no_dataset(source)
     clips = find_clips(source, images)
     jobs = plan_jobs(clips, source, out, settings, overwrite)
     say(f"Writing {counted(len(settings.variants), 'variant')} of {describe(clips)}")

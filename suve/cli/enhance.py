@@ -11,6 +11,7 @@ from suve.cli.common import (
     images_option,
     overwrite_option,
     precision_option,
+    require_no_dataset,
     say,
 )
 
@@ -63,6 +64,7 @@ def enhance_command(
     from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
     from suve.media.results import unfinished
 
+    require_no_dataset(source)
     clips = find_clips(source, images)
     if skip_existing and not (clips := unfinished(clips, source, out)):
         say(f"{out} has every result already.")

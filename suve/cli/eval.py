@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from suve.cli.common import DEFAULT_DATASET, EXISTING, json_option
+from suve.cli.common import DEFAULT_DATASET, EXISTING, json_option, say
 from suve.cli.enhance import enhance_command
 from suve.errors import SuveError
 
@@ -52,11 +52,14 @@ def eval_command(
     With --weights or --method, INPUT is enhanced first, and is scored both ways.
     """
     from suve.compute import Compute, choose_compute
+    from suve.dataset.folder import is_dataset
     from suve.enhance import load_enhancer
-    from suve.evaluation.cases import find_cases, is_dataset
+    from suve.evaluation.cases import find_cases
     from suve.evaluation.report import Report, describe_method
     from suve.evaluation.run import Protocol, evaluate, scoring_size
     from suve.metrics.scoring import choose_metrics
+    from suve.nets.checkpoint import read_checkpoint
+    from suve.nets.seen import read_seen
 
     if fps is not None and not 0 < fps < math.inf:
         raise SuveError(f"--fps is {fps:g}, but must be a number above 0, such as 5")
@@ -67,7 +70,10 @@ def eval_command(
     cases = find_cases(source, reference, images)
     compute = choose_compute(device, precision or "auto") if weights else Compute()
     enhancer = load_enhancer(weights, method, compute, large_frames) if weights or method else None
-    protocol = Protocol(names, common_size, fps, enhancer)
+    seen = read_seen(read_checkpoint(weights, [enhancer.name]).run) if weights and enhancer else {}
+    if weights and not seen:
+        say(f"{weights} does not record what it was trained on. It may have seen this footage.")
+    protocol = Protocol(names, common_size, fps, enhancer, seen)
     results = evaluate(cases, protocol)
     described = describe_method(enhancer, weights, compute, results) if enhancer else None
     report = Report(results, protocol, described)

@@ -79,10 +79,13 @@ def release_command(
     elif not licence:
         raise click.UsageError("a release needs a licence, such as --license CC-BY-NC-4.0")
     else:
+        url = url or (hub and f"https://huggingface.co/datasets/{hub}")
         details = Details(
             name or "suve", version, *find_licence(licence), list(authors), list(sources), url
         )
         release, is_new = make_release(folder, out or DEFAULT_OUT, details, say, reuse=publishing)
+        if is_new and not (authors and url):
+            say("Hosts expect a creator and an address. Give --author and --url to publish it.")
     click.echo(f"release: {release}")
     if zenodo:
         for record in pack_for_zenodo(

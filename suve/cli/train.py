@@ -30,6 +30,7 @@ from suve.cli.common import DEFAULT_DATASET, FOLDER, device_option, precision_op
 @click.option("--accumulate", type=int, help="Take each batch in this many pieces, to save memory.")
 @click.option("--workers", type=int, help="Processes that load data.")
 @click.option("--seed", type=int)
+@click.option("--terms", help="The weights' terms of use.  [default: research use only]")
 @device_option
 @precision_option
 def train_command(

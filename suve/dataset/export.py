@@ -1,6 +1,5 @@
 """Writing a dataset in the authors' layout. Each PNG is whole or absent; the lists come last."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -10,22 +9,26 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from suve.compute import frame_pool, map_ahead, usable_cores
+from suve.dataset.folder import read_headers
 from suve.dataset.format import (
     IMPORTED,
     SIDES,
     VideoHeader,
     fingerprint_of_all,
     open_file,
-    read_headers,
     variants_of,
 )
-from suve.dataset.lists import list_name
+from suve.dataset.lists import list_name, read_lists
 from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
 from suve.dataset.reader import Frames
 from suve.dataset.selection import videos_of_split
 from suve.errors import SuveError, counted
-from suve.files import atomic_path, locked, remove_partials, write_atomically
+from suve.files import atomic_path, locked, remove_partials, require_space, write_atomically
 from suve.images import Size, resize, write_image
+from suve.outputs import claim, discard
+
+LEAST_BYTES_A_PIXEL = 1.0
+FRAME_FILES = "[0-9]" * 8 + "*.png"
 
 
 class Exported(NamedTuple):
@@ -52,7 +55,9 @@ def export_dataset(
     total = sum(video.frames * (1 + len(video.styles)) for video in videos)
     threads = 2 * usable_cores()  # about half of them wait for the disk
     with locked(out), frame_pool(threads) as pool:
-        _claim(out, ExportRecord(fingerprint_of_all(videos), str(size), sides, rooms), overwrite)
+        every_clip = [clip for own in clips.values() for clip in own]
+        record = ExportRecord(fingerprint_of_all(videos), str(size), sides, rooms, every_clip)
+        _make_room(out, record, overwrite, total * size.height * size.width * LEAST_BYTES_A_PIXEL)
         pictures = (
             picture
             for video in videos
@@ -80,33 +85,47 @@ def _name_clips(videos: Sequence[VideoHeader]) -> Mapping[str, list[str]]:
     return {v.name: [folder_name(f"{v.name}_{ids[style]}") for style in v.styles] for v in videos}
 
 
-def _claim(out: Path, record: ExportRecord, overwrite: bool) -> None:
-    """Make sure that all that `out` holds of the layout is part of this export."""
+def _make_room(out: Path, record: ExportRecord, overwrite: bool, needed: float) -> None:
+    """Make sure that all that `out` holds under this export's names is part of it."""
     remove_partials(out)
     earlier = ExportRecord.read(out)
-    if earlier == record:
-        return
-    names = [*map(list_name, SIDES), UNDERWATER_TEST, UNDERWATER, CLEAN]
-    present = [out / name for name in names if os.path.lexists(out / name)]
-    if present and not earlier:
-        raise SuveError(f"{present[-1]} was not written by `suve export`. Use another --out.")
-    if present and earlier and not overwrite:
+    lists = [out / list_name(side) for side in SIDES]
+    ours = _folders_of(earlier, out) if earlier else set()
+    wanted = [out / role for role in (CLEAN, UNDERWATER, UNDERWATER_TEST)] + lists
+    if earlier != record:
+        claim(sorted(_folders_of(record, out)) if earlier else wanted, ours.__contains__)
+    written = [
+        file for folder in ours for file in folder.glob(FRAME_FILES) if file.stem.isdecimal()
+    ]
+    if earlier and earlier != record and written and not overwrite:
         other = f"at {earlier.size}" if earlier.size != record.size else "of other videos or sides"
         raise SuveError(
             f"{out} holds an export {other}. Use another --out, or add --overwrite to replace it."
         )
-    for path in present:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+    require_space(out, needed - sum(file.stat().st_size for file in written))
+    if earlier != record:
+        for folder in ours:
+            remove_partials(folder)
+        discard(lists + written, out)
     record.write(out)
+
+
+def _folders_of(record: ExportRecord, out: Path) -> set[Path]:
+    clips = record.clips
+    if not clips and (out / list_name("test")).exists():
+        clips = [f"{clip.scene}_{clip.style}" for clip in read_lists(out)]
+    tested = {folder_name(name) for name, side in record.sides.items() if side == "test"}
+    return {
+        *(out / CLEAN / folder_name(name) for name in record.rooms),
+        *(out / UNDERWATER / clip for clip in clips),
+        *(out / UNDERWATER_TEST / clip for clip in clips if clip.rpartition("_")[0] in tested),
+    }
 
 
 def _pictures(video: VideoHeader, clips: list[str], side: str, out: Path) -> Iterator[_Picture]:
     with open_file(video.path) as file:
         names = [f"{number:08}.png" for number in file["frame"][()]]
-        arrays = [Frames(array) for array in (file["clean"], *variants_of(file))]
+        arrays = [Frames(video.path, array) for array in (file["clean"], *variants_of(file))]
     homes = [out / CLEAN / folder_name(video.name), *(out / UNDERWATER / clip for clip in clips)]
     for frames, home in zip(arrays, homes, strict=True):
         tested = side == "test" and frames.name != "clean"

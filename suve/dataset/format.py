@@ -11,8 +11,10 @@ from typing import Any
 
 import h5py
 
+from suve.depth.figures import DepthFigures
 from suve.errors import SuveError
-from suve.files import is_stray, locked, natural_order
+from suve.files import is_stray, natural_order
+from suve.hdf5 import open_hdf5
 from suve.images import Size
 
 FORMAT_VERSION = 1
@@ -22,7 +24,7 @@ SUMS = "SHA256SUMS"
 MANIFEST = "release.json"
 
 # The recipe's keys that may differ between the videos of one dataset.
-PER_VIDEO_SETTINGS = ("layout", "stride", "depth_scale", "style_pool")
+PER_VIDEO_SETTINGS = ("layout", "stride", "depth_scale", "style_pool", "fit")
 
 
 class DamagedFile(SuveError):
@@ -42,6 +44,7 @@ class VideoHeader:
     inputs: str
     inputs_stamp: str
     skipped: tuple[Mapping[str, Any], ...]
+    depth_figures: DepthFigures | None
 
     @property
     def name(self) -> str:
@@ -69,15 +72,6 @@ def is_release(folder: Path) -> bool:
     )
 
 
-@contextmanager
-def changing(folder: Path) -> Iterator[None]:
-    """Hold a dataset's lock while writing to it."""
-    if is_release(folder):
-        raise SuveError(f"{folder} is a release, and a release never changes. Use another folder.")
-    with locked(folder):
-        yield
-
-
 def require_videos(folder: Path) -> list[Path]:
     if paths := video_paths(folder):
         return paths
@@ -88,8 +82,7 @@ def require_videos(folder: Path) -> list[Path]:
 def open_file(path: Path) -> Iterator[h5py.File]:
     """Open a video or split file. Whatever is wrong with it becomes one message."""
     try:
-        # Finished files never change, and HDF5's own locks fail on many shared file systems.
-        with h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(path) as file:
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise SuveError(f"{path} was written by a newer suve. Upgrade to read it.")
             yield file
@@ -120,11 +113,8 @@ def read_header(path: Path) -> VideoHeader:
             inputs=file.attrs["inputs"],
             inputs_stamp=file.attrs.get("inputs_stamp", ""),
             skipped=tuple(json.loads(file.attrs["skipped"])),
+            depth_figures=DepthFigures.from_attributes(file.attrs),
         )
-
-
-def read_headers(folder: Path) -> list[VideoHeader]:
-    return [read_header(path) for path in require_videos(folder)]
 
 
 def digest(value: Any) -> str:

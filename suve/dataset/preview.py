@@ -9,7 +9,8 @@ from suve.dataset.format import open_file, require_videos, variants_of
 from suve.dataset.reader import Frames
 from suve.errors import SuveError, some_of
 from suve.images import Size, resize, write_image
-from suve.sheets import colour_depth, contact_sheet, labelled
+from suve.outputs import claim
+from suve.sheets import BACKGROUND, GAP, colour_depth, contact_sheet, labelled
 from suve.streams import evenly_spaced
 
 TILE = Size(230, 310)
@@ -25,9 +26,9 @@ class Panels:
     def __init__(self, path: Path) -> None:
         self.name = path.stem
         with open_file(path) as file:
-            self.clean = Frames(file["clean"])
-            self.depth = Frames(file["depth"]) if "depth" in file else None
-            self.variants = [Frames(variant) for variant in variants_of(file)]
+            self.clean = Frames(path, file["clean"])
+            self.depth = Frames(path, file["depth"]) if "depth" in file else None
+            self.variants = [Frames(path, variant) for variant in variants_of(file)]
         height, width = self.clean.size
         scale = min(TILE.height / height, TILE.width / width)
         self.tile = Size(max(1, round(height * scale)), max(1, round(width * scale)))
@@ -46,7 +47,7 @@ class Panels:
 
     def _framed(self, picture: np.ndarray) -> np.ndarray:
         margins = [(0, full - side) for full, side in zip(TILE, self.tile, strict=True)]
-        return np.pad(resize(picture, self.tile), [*margins, (0, 0)], constant_values=24)
+        return np.pad(resize(picture, self.tile), [*margins, (0, 0)], constant_values=BACKGROUND)
 
 
 def choose_videos(folder: Path, scenes: tuple[str, ...] = ()) -> list[Panels]:
@@ -75,6 +76,16 @@ def write_preview(folder: Path, out: Path, scenes: tuple[str, ...] = ()) -> tupl
                 yield contact_sheet(video.rows(index))
 
     sheet, film = out / "preview.png", out / "preview.mp4"
+    claim([sheet, film], _is_preview)
     write_image(sheet, sample_sheet(videos))
     write_video(film, frames(), FRAMES_A_SECOND)
     return sheet, film
+
+
+def _is_preview(path: Path) -> bool:
+    """Whether the file starts with a row of tiles on a contact sheet's background."""
+    from suve.media import find_clips
+
+    first = next(find_clips(path)[0].frames())
+    is_tiled = first.shape[1] % (TILE.width + GAP) == GAP
+    return is_tiled and abs(first[:GAP].mean() - BACKGROUND) < 3

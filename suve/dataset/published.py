@@ -1,6 +1,6 @@
 """The layout in which SUVE's authors publish: folders of PNG frames, and two list files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -19,12 +19,16 @@ def folder_name(video: str) -> str:
 
 @dataclass(frozen=True)
 class ExportRecord:
-    """What an export was made from, and what the layout has no place for: each video's room."""
+    """What an export was made from, and what the layout has no place for: each video's room.
+
+    `clips` names the underwater folders, which makes them suve's to replace.
+    """
 
     videos_fingerprint: str
     size: str
     sides: dict[str, str]
     rooms: dict[str, str]
+    clips: list[str] = field(default_factory=list, compare=False)
 
     @classmethod
     def read(cls, folder: Path) -> "ExportRecord | None":

@@ -5,14 +5,15 @@ So readers can be pickled, survive a fork, and run on many threads at once.
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from suve.dataset.chunks import unpack
-from suve.dataset.format import DamagedFile, open_file, split_path
+from suve.dataset.folder import read_headers, require_current_split
+from suve.dataset.format import DamagedFile, is_release, open_file, split_path
 from suve.errors import SuveError
 from suve.files import natural_order
 from suve.images import Size
@@ -25,8 +26,8 @@ def _version_of(status: os.stat_result) -> tuple[int, int]:
 class Frames:
     """A sequence of one array's frames."""
 
-    def __init__(self, array: h5py.Dataset) -> None:
-        self.path = Path(array.file.filename).absolute()
+    def __init__(self, path: Path, array: h5py.Dataset) -> None:
+        self.path = path.absolute()
         self.name = array.name.lstrip("/")
         self.shape: tuple[int, ...] = array.shape[1:]
         self.dtype: np.dtype = array.dtype
@@ -89,7 +90,7 @@ def find_split(path: Path, side: str) -> Path:
 
 
 def read_pairs(path: Path) -> list[Pair]:
-    """The pairs of train.h5 or test.h5."""
+    """The pairs of train.h5 or test.h5, which must be up to date."""
     pairs = []
     cleans: dict[str, Frames] = {}
     with open_file(path) as split:
@@ -99,10 +100,17 @@ def read_pairs(path: Path) -> list[Pair]:
             link = split[name].get("underwater", getlink=True)
             # As HDF5 does: beside the split file as it is named, then beside the real file.
             places = [split_file.parent / link.filename for split_file in (path, path.resolve())]
-            with open_file(next(filter(Path.exists, places), places[0])) as video:
+            file = next(filter(Path.exists, places), places[0])
+            with open_file(file) as video:
                 if link.filename not in cleans:
-                    cleans[link.filename] = Frames(video["clean"])
+                    cleans[link.filename] = Frames(file, video["clean"])
                 variant = video[link.path]
-                room, style = video.attrs["room"], variant.attrs["style"]
-                pairs.append(Pair(name, room, style, Frames(variant), cleans[link.filename]))
-    return pairs
+                style, underwater = variant.attrs["style"], Frames(file, variant)
+                pairs.append(Pair(name, "", style, underwater, cleans[link.filename]))
+    if not pairs:
+        return []
+    headers = read_headers(folder := file.parents[1])
+    if not is_release(folder):  # which never changes, and of which people download one side
+        require_current_split(folder, headers)
+    rooms = {header.name: header.room for header in headers}
+    return [replace(pair, room=rooms[pair.scene]) for pair in pairs]

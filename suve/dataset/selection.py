@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from suve.dataset.folder import require_current_split
 from suve.dataset.format import SIDES, VideoHeader, split_path
-from suve.dataset.split import read_sides, split_is_stale
+from suve.dataset.split import read_sides, unnoticed_leak
 from suve.errors import SuveError, counted, some_of
 
 
@@ -14,8 +15,9 @@ def videos_of_split(
     """Those of `headers` that are on a side, and each one's side."""
     if not all(split_path(folder, side).exists() for side in SIDES):
         raise SuveError(f"{folder} is not split. Run `suve split` first.")
-    if split_is_stale(folder, headers):
-        raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
+    require_current_split(folder, headers)
+    if leak := unnoticed_leak(folder, headers):
+        raise SuveError(leak)
     sides = read_sides(folder)
     if rest := [header.name for header in headers if header.name not in sides]:
         say(f"On neither side, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")

@@ -12,6 +12,7 @@ from suve.errors import SuveError
 from suve.files import write_atomically
 
 TEST_SHARE = 60 / 280
+PLAN_FILE = "plan.json"
 
 
 class Member(NamedTuple):
@@ -23,16 +24,22 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class SplitPlan:
-    """What the last build meant to make. `suve split` follows it; `suve verify` checks it."""
+    """What the last build meant to make. `suve split` follows it; `suve verify` checks it.
+
+    With `from_lists` the sides were given, and hold even where they share a room. `rooms` has each
+    video's room as found by its content, among the videos whose fingerprint is `rooms_among`.
+    """
 
     sides: dict[str, str] = field(default_factory=dict)
     seed: int = 0
     from_lists: bool = False
     failed: dict[str, str] = field(default_factory=dict)
+    rooms: dict[str, str] = field(default_factory=dict)
+    rooms_among: str = ""
 
     @classmethod
     def read(cls, folder: Path) -> "SplitPlan":
-        path = folder / "plan.json"
+        path = folder / PLAN_FILE
         try:
             return cls(**json.loads(path.read_bytes()))
         except FileNotFoundError:
@@ -41,7 +48,7 @@ class SplitPlan:
             raise SuveError(f"{path} is damaged. Delete it and run `suve build` again.") from None
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / "plan.json", json.dumps(asdict(self), indent=1).encode())
+        write_atomically(folder / PLAN_FILE, json.dumps(asdict(self), indent=1).encode())
 
 
 def choose_sides(
@@ -49,28 +56,38 @@ def choose_sides(
     seed: int,
     pinned: Mapping[str, str] | None = None,
     share: float = TEST_SHARE,
+    preferred: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """Put whole groups on the test side until it holds `share` of the videos, or comes nearest.
 
-    Neither side is empty if there are two groups. The groups of `pinned` videos keep their side.
+    Neither side is empty if there are two groups. The groups of `pinned` videos keep their side,
+    unless they are pinned to both; those of `preferred` videos keep it if the share allows.
     """
     sizes = Counter(video.group for video in videos.values())
-    wishes = defaultdict(set)
-    for name, side in (pinned or {}).items():
-        wishes[videos[name].group].add(side)
-    fixed = {group: sides.pop() for group, sides in wishes.items() if len(sides) == 1}
+    fixed, wished = (_sides_of_groups(videos, sides or {}) for sides in (pinned, preferred))
+    rank = {group: -1 if side == "test" else 1 for group, side in wished.items()}
     held = {group for group, side in fixed.items() if side == "test"}
 
     # In a small dataset one long video may be most of the frames: draw until training has it.
     draws = []
     for attempt in range(16):
-        free = sorted(sizes.keys() - fixed.keys(), key=lambda g: digest([seed, attempt, g]))
+        free = sorted(
+            sizes.keys() - fixed.keys(), key=lambda g: (rank.get(g, 0), digest([seed, attempt, g]))
+        )
         test = held | _pick(free, sizes, sum(sizes[group] for group in held), share)
         draws.append({name: SIDES[video.group in test] for name, video in videos.items()})
         test_frames = sum(video.frames for video in videos.values() if video.group in test)
         if 2 * test_frames <= sum(video.frames for video in videos.values()):
             return draws[-1]
     return draws[0]
+
+
+def _sides_of_groups(videos: Mapping[str, Member], sides: Mapping[str, str]) -> dict[str, str]:
+    """The side of each group whose videos agree on one."""
+    found = defaultdict(set)
+    for name in sides.keys() & videos.keys():
+        found[videos[name].group].add(sides[name])
+    return {group: held.pop() for group, held in found.items() if len(held) == 1}
 
 
 def _pick(groups: list[str], sizes: Counter[str], held: int, share: float) -> set[str]:

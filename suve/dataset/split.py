@@ -1,26 +1,28 @@
 """Writing train.h5 and test.h5, and measuring what the two share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
 
+from suve.dataset.folder import changing
 from suve.dataset.format import (
     SIDES,
     VideoHeader,
-    changing,
     fingerprint_of_all,
     mixed_settings,
     open_file,
-    read_headers,
+    read_header,
     require_videos,
     split_path,
 )
 from suve.dataset.lists import listed_sides
+from suve.dataset.rooms import connect, noting_rooms, with_rooms
 from suve.dataset.sides import Member, SplitPlan, choose_sides
 from suve.dataset.writer import create_file
 from suve.errors import SuveError, counted, some_of
+from suve.files import atomic_paths
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,11 @@ def split_dataset(folder: Path, lists: Path | None, say: Callable[[str], None]) 
     """Split as the lists say, or else as the build planned."""
     require_videos(folder)
     with changing(folder):
-        headers = read_headers(folder)
+        headers = [read_header(path) for path in require_videos(folder)]
         if mixed := mixed_settings(headers):
             raise SuveError(f"{mixed[0]}. Finish the build, or delete the videos that differ.")
         plan = SplitPlan.read(folder)
+        headers = with_rooms(headers, plan)
         sides = listed_sides(lists) if lists else plan.sides
         built = {header.name for header in headers}
         if absent := sorted(sides.keys() - built):
@@ -68,26 +71,19 @@ def split_dataset(folder: Path, lists: Path | None, say: Callable[[str], None]) 
             if rest := sorted(built - sides.keys()):
                 say(f"Not listed, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
         elif built - sides.keys() or split.leaks() or not (split.train and split.test):
-            split = Split.of(headers, choose_sides(_linked_groups(headers), plan.seed))
+            chosen = choose_sides(_linked_groups(headers), plan.seed, preferred=sides)
+            split, plan = Split.of(headers, chosen), replace(plan, sides=sides | chosen)
             if not split.test:
                 say("All videos share a room or a style, so none is left for testing.")
+        noting_rooms(plan, headers).write(folder)
         write_split(folder, split, headers)
     return split
 
 
 def _linked_groups(headers: list[VideoHeader]) -> dict[str, Member]:
     """Group the videos that share a room or a style, directly or through other videos."""
-    leaders: dict[str, str] = {}
-
-    def leader(key: str) -> str:
-        while leaders.setdefault(key, key) != key:
-            key = leaders[key]
-        return key
-
-    for header in headers:
-        for style in header.styles:
-            leaders[leader(f"style {style}")] = leader(f"room {header.room}")
-    return {h.name: Member(leader(f"room {h.room}"), h.frames) for h in headers}
+    groups = connect((h.room, ("style", style)) for h in headers for style in h.styles)
+    return {header.name: Member(str(groups[header.room]), header.frames) for header in headers}
 
 
 def remove_split(folder: Path) -> None:
@@ -97,18 +93,22 @@ def remove_split(folder: Path) -> None:
 
 def write_split(folder: Path, split: Split, headers: list[VideoHeader]) -> None:
     """`headers` are all of the dataset's videos, also those on neither side."""
-    # An old test.h5 beside a new train.h5 would leak.
-    remove_split(folder)
-    for side in SIDES:
-        with create_file(split_path(folder, side)) as (file, _):
-            file.attrs.update(split=side, videos_fingerprint=fingerprint_of_all(headers))
-            for video in getattr(split, side):
-                target = f"videos/{video.path.name}"
-                for k in range(len(video.styles)):
-                    pair = file.create_group(f"{video.name}_{k}")
-                    pair["underwater"] = h5py.ExternalLink(target, f"/underwater/{k}")
-                    for name in ("clean", "depth") if video.has_depth else ("clean",):
-                        pair[name] = h5py.ExternalLink(target, f"/{name}")
+    fingerprint = fingerprint_of_all(headers)
+    with atomic_paths(*(split_path(folder, side) for side in SIDES)) as partials:
+        for side, partial in zip(SIDES, partials, strict=True):
+            with create_file(partial) as (file, _):
+                file.attrs.update(split=side, videos_fingerprint=fingerprint)
+                for video in getattr(split, side):
+                    _link_pairs(file, video)
+
+
+def _link_pairs(split: h5py.File, video: VideoHeader) -> None:
+    target = f"videos/{video.path.name}"
+    for k in range(len(video.styles)):
+        pair = split.create_group(f"{video.name}_{k}")
+        pair["underwater"] = h5py.ExternalLink(target, f"/underwater/{k}")
+        for name in ("clean", "depth") if video.has_depth else ("clean",):
+            pair[name] = h5py.ExternalLink(target, f"/{name}")
 
 
 def read_sides(folder: Path) -> dict[str, str]:
@@ -121,11 +121,11 @@ def read_sides(folder: Path) -> dict[str, str]:
     return sides
 
 
-def split_is_stale(folder: Path, headers: list[VideoHeader]) -> bool:
-    """Whether videos were added, removed or rebuilt after the split."""
-    paths = [path for side in SIDES if (path := split_path(folder, side)).exists()]
-    for path in paths:
-        with open_file(path) as file:
-            if file.attrs["videos_fingerprint"] != fingerprint_of_all(headers):
-                return True
-    return False
+def unnoticed_leak(folder: Path, headers: list[VideoHeader]) -> str:
+    """A message if the sides share footage that was not looked for when they were chosen."""
+    plan, sides = SplitPlan.read(folder), read_sides(folder)
+    if plan.from_lists or not sides:
+        return ""
+    if Split.of(with_rooms(headers, plan), sides).overlap() == Split.of(headers, sides).overlap():
+        return ""
+    return f"the two sides of {folder} show the same room under different names. Run `suve split`."

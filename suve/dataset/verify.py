@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from suve.compute import frame_pool, usable_cores
+from suve.dataset.folder import read_headers, split_is_stale
 from suve.dataset.format import (
     IMPORTED,
     SIDES,
@@ -27,7 +28,7 @@ from suve.dataset.format import (
 from suve.dataset.reader import Frames
 from suve.dataset.release.checksums import release_problems
 from suve.dataset.sides import SplitPlan
-from suve.dataset.split import read_sides, split_is_stale
+from suve.dataset.split import read_sides, unnoticed_leak
 from suve.errors import SuveError, some_of
 
 # Is shown each sound frame, with its array's name and its index, in the order of the file.
@@ -50,6 +51,8 @@ def find_problems(folder: Path) -> list[str]:
     problems += mixed_settings(headers)
     if not problems and split_is_stale(folder, headers):
         problems.append("the videos changed after the split was written. Run `suve split`.")
+    if not problems and (leak := unnoticed_leak(folder, read_headers(folder))):
+        problems.append(leak)
     return problems
 
 
@@ -92,7 +95,7 @@ def check_video(
                 _read_attributes(node)
             if {len(file["frame"][()]), *map(len, arrays)} != {header.frames}:
                 return header, [f"{path}: its arrays differ in length"]
-            readers = [Frames(array) for array in arrays]
+            readers = [Frames(path, array) for array in arrays]
     except SuveError as error:
         return None, [str(error)]
     bad = defaultdict(list)

@@ -13,13 +13,17 @@ import numpy as np
 from suve import __version__
 from suve.dataset.chunks import pack
 from suve.dataset.format import FORMAT_VERSION, digest
+from suve.depth.figures import DepthFigures
 from suve.files import atomic_path
 from suve.images import Size
+from suve.signatures import signature
 
 
 class PackedFrame(NamedTuple):
     number: int
     chunks: Mapping[str, bytes]
+    signature: np.ndarray
+    depth_figures: DepthFigures | None
 
 
 def pack_frame(
@@ -28,11 +32,17 @@ def pack_frame(
     underwater: Sequence[np.ndarray] | np.ndarray,
     depth: np.ndarray | None = None,
     measured: np.ndarray | None = None,
+    uncropped_signature: np.ndarray | None = None,
 ) -> PackedFrame:
     """Compress one frame's arrays. It releases the GIL, so call it from many threads."""
     arrays = {"clean": clean, "depth": depth, "measured": measured}
     arrays |= {f"underwater/{k}": variant for k, variant in enumerate(underwater)}
-    return PackedFrame(number, {name: pack(a) for name, a in arrays.items() if a is not None})
+    return PackedFrame(
+        number,
+        {name: pack(array) for name, array in arrays.items() if array is not None},
+        signature(clean) if uncropped_signature is None else uncropped_signature,
+        None if depth is None or measured is None else DepthFigures.of_frame(depth, measured),
+    )
 
 
 class _ForgivingFile(io.FileIO):
@@ -65,7 +75,7 @@ class _ForgivingFile(io.FileIO):
 @contextmanager
 def create_file(path: Path) -> Iterator[tuple[h5py.File, _ForgivingFile]]:
     # The HDF5 1.10 format puts checksums on the metadata too.
-    with atomic_path(path) as partial, _ForgivingFile(partial, "w+") as raw:
+    with _ForgivingFile(path, "w+") as raw:
         try:
             with h5py.File(raw, "w", libver=("v110", "v110")) as file:
                 file.attrs["format_version"] = FORMAT_VERSION
@@ -82,6 +92,8 @@ class VideoWriter:
         self._size, self._most_frames = size, most_frames
         self._arrays: dict[str, h5py.Dataset] = {}
         self.numbers: list[int] = []
+        self._signatures: list[bytes] = []
+        self._depth_figures: list[DepthFigures] = []
 
     def append(self, frame: PackedFrame) -> None:
         for name, chunk in frame.chunks.items():
@@ -92,6 +104,8 @@ class VideoWriter:
             array.id.write_direct_chunk(corner, chunk)
         self._raw.raise_error()
         self.numbers.append(frame.number)
+        self._signatures.append(frame.signature.tobytes())
+        self._depth_figures += [frame.depth_figures] if frame.depth_figures else []
 
     def _create(self, name: str) -> h5py.Dataset:
         dtype = {"depth": np.uint16, "measured": np.bool_}.get(name, np.uint8)
@@ -123,7 +137,11 @@ class VideoWriter:
         )
         for k, attributes in enumerate(variants):
             self._arrays[f"underwater/{k}"].attrs.update(attributes)
+        if self._depth_figures:
+            self._file.attrs.update(DepthFigures.overall(self._depth_figures)._asdict())
+        signatures = np.frombuffer(b"".join(self._signatures), np.int8)
         self._file.attrs.update(
+            signatures=signatures.reshape(len(self.numbers), -1),
             room=room,
             recipe=json.dumps(recipe),
             inputs=inputs,
@@ -136,5 +154,5 @@ class VideoWriter:
 
 @contextmanager
 def video_writer(path: Path, size: Size, most_frames: int) -> Iterator[VideoWriter]:
-    with create_file(path) as (file, raw):
+    with atomic_path(path) as partial, create_file(partial) as (file, raw):
         yield VideoWriter(file, raw, size, most_frames)

@@ -1,6 +1,8 @@
 """Which variants each clip gets: their factors and their places."""
 
+import json
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ import gupdm_aug
 from suve.errors import SuveError
 from suve.media import Clip, FrameFolder, plan_outputs
 from suve.media.results import require_free
+from suve.outputs import claim
 
 STRIP_VALUES = 400_000
 
@@ -59,10 +62,13 @@ class Variant(NamedTuple):
 
 
 class Job(NamedTuple):
+    """`stale` are the files of variants that an earlier run made and this one does not."""
+
     clip: Clip
     variants: list[Variant]
     parameters: Path
     sheet: Path
+    stale: list[Path]
 
 
 def plan_jobs(
@@ -79,13 +85,22 @@ def plan_jobs(
             Variant(name, places[name][index], *_draw(settings, clip, name)) for name in places
         ]
         parameters, sheet = out / "parameters" / f"{label}.json", out / "sheets" / f"{label}.png"
-        jobs[label] = Job(clip, variants, parameters, sheet)
+        claim([parameters], _variants_in)
+        dropped = _variants_in(parameters) - places.keys() if parameters.exists() else set()
+        stale = [file for name in dropped for file in clip.outputs(clip.place(root, out / name))]
+        stale = [file for file in stale if not file.resolve().is_relative_to(root.resolve())]
+        jobs[label] = Job(clip, variants, parameters, sheet, stale)
     records = [path for job in jobs.values() for path in (job.parameters, job.sheet)]
     if inside := [path for path in records if path.resolve().is_relative_to(root.resolve())]:
         raise SuveError(f"{inside[0]} would be within the input {root}. Name another folder.")
     if not overwrite:
         require_free(records)
     return list(jobs.values())
+
+
+def _variants_in(parameters: Path) -> set[str]:
+    names = json.loads(parameters.read_bytes())["variants"]
+    return {name for name in names if re.fullmatch(r"(atmosphere|transmission)_\d+", name)}
 
 
 def _draw(settings: DegradeSettings, clip: Clip, variant: str) -> tuple[np.ndarray, np.ndarray]:

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from suve.dataset.format import split_path, video_paths
+from suve.dataset.folder import is_dataset, read_headers
 from suve.dataset.reader import Frames, Pair, find_split, read_pairs
+from suve.dataset.rooms import read_signatures
 from suve.errors import SuveError, counted, some_of
 from suve.files import natural_order
 from suve.media import Clip, FrameFolder, Images, Photo, VideoFile, find_clips
@@ -35,11 +37,12 @@ class Footage:
 
 @dataclass(frozen=True)
 class Case:
-    """One row of the results: a video or a photo."""
+    """One row of the results: a video or a photo. In a dataset, it knows its room's pictures."""
 
     name: str
     footage: Footage
     reference: Footage | None = None
+    room_signatures: Callable[[], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         if self.reference and self.reference.count != self.footage.count:
@@ -50,19 +53,15 @@ class Case:
             )
 
 
-def is_dataset(path: Path) -> bool:
-    if not path.is_dir():
-        return path.suffix.lower() in (".h5", ".hdf5")
-    return split_path(path, "test").exists() or bool(video_paths(path))
-
-
 def find_cases(root: Path, reference: Path | None, images: Images) -> list[Case]:
     if is_dataset(root):
         if reference is not None:
             raise SuveError(f"{root} is a dataset and holds its references. Leave out --reference.")
+        pairs = _test_pairs(root)
+        rooms = _room_signatures(pairs)
         return [
-            Case(pair.name, Footage.of(pair.underwater), Footage.of(pair.clean))
-            for pair in _test_pairs(root)
+            Case(pair.name, Footage.of(pair.underwater), Footage.of(pair.clean), rooms[pair.room])
+            for pair in pairs
         ]
     if reference is None:
         return [Case(clip.name, Footage.of(clip)) for clip in find_clips(root, images)]
@@ -82,14 +81,28 @@ def _test_pairs(dataset: Path) -> list[Pair]:
     raise SuveError(f"{split} holds no videos. Build more rooms and run `suve split` again.")
 
 
+def _room_signatures(pairs: Sequence[Pair]) -> dict[str, Callable[[], np.ndarray]]:
+    """For each room, a way to get the signatures of all its videos, on either side."""
+    headers = read_headers(pairs[0].clean.path.parents[1])
+
+    def read(room: str) -> np.ndarray:
+        return np.concatenate([read_signatures(video) for video in headers if video.room == room])
+
+    return {pair.room: cache(partial(read, pair.room)) for pair in pairs}
+
+
 def _against_dataset(root: Path, dataset: Path) -> list[Case]:
     clips = _by_name(find_clips(root, "frames"))
     pairs = {pair.name: pair for pair in _test_pairs(dataset)}
     # The authors' layout ends a name in a style id, not in k. All of a scene's share a reference.
     if Counter(map(_scene_of, clips)) != Counter(map(_scene_of, pairs)):
         _require_same_names(root, clips, dataset, pairs)
-    cleans = {_scene_of(name): Footage.of(pair.clean) for name, pair in pairs.items()}
-    return [Case(name, Footage.of(clip), cleans[_scene_of(name)]) for name, clip in clips.items()]
+    scenes, rooms = {_scene_of(n): p for n, p in pairs.items()}, _room_signatures([*pairs.values()])
+    wanted = {name: scenes[_scene_of(name)] for name in clips}
+    return [
+        Case(name, Footage.of(clips[name]), Footage.of(pair.clean), rooms[pair.room])
+        for name, pair in wanted.items()
+    ]
 
 
 def _scene_of(name: str) -> str:

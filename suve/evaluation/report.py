@@ -8,9 +8,10 @@ from typing import Any
 
 from suve.compute import Compute
 from suve.enhance import Enhancer
-from suve.errors import counted
+from suve.errors import counted, some_of
 from suve.evaluation.run import Protocol, Result
 from suve.metrics.scoring import METRICS, Scores
+from suve.nets.seen import USES
 
 
 def mean_scores(rows: Sequence[Scores]) -> Scores:
@@ -53,6 +54,9 @@ class Report:
         sizes = {str(result.size) for result in self.results}
         return sizes.pop() if len(sizes) == 1 else "various"
 
+    def clips_seen_as(self, use: str) -> list[str]:
+        return [result.name for result in self.results if result.seen_as == use]
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "method": self.method,
@@ -61,13 +65,18 @@ class Report:
             "variants": {name: METRICS[name].variant for name in self.overall},
             "overall": self.overall,
             "unenhanced": self.unenhanced,
-            "videos": [result._asdict() | {"size": str(result.size)} for result in self.results],
+            **{use: self.clips_seen_as(use) if self.protocol.seen else None for use in USES},
+            "videos": [
+                {key: getattr(result, key) for key in ("name", "frames", "scores", "unenhanced")}
+                | {"size": str(result.size)}
+                for result in self.results
+            ],
         }
 
     def as_text(self) -> str:
         metrics = {name: METRICS[name] for name in self.overall}
         frames = sum(result.frames for result in self.results)
-        overall = ("overall", frames, self.size, self.overall, self.unenhanced)
+        overall = ("overall", frames, self.size, self.overall, self.unenhanced, None)
 
         def cells(scores: Scores) -> list[str]:
             return [
@@ -76,8 +85,8 @@ class Report:
             ]
 
         rows = [["", "frames", "size", *(metric.label for metric in metrics.values())]]
-        for name, count, size, scores, unenhanced in (*self.results, overall):
-            rows.append([name, f"{count:,}", str(size), *cells(scores)])
+        for name, count, size, scores, unenhanced, seen_as in (*self.results, overall):
+            rows.append([name + " *" * bool(seen_as), f"{count:,}", str(size), *cells(scores)])
             if unenhanced is not None:
                 rows.append(["  unenhanced", "", "", *cells(unenhanced)])
         lines = _aligned(rows)
@@ -92,7 +101,13 @@ class Report:
         size = f"{self.protocol.size} (height x width)" if self.protocol.size else "native size"
         rate = f", at most {self.protocol.fps:g} frames a second" if self.protocol.fps else ""
         method = [f"Method: {self.method}"] if self.method else []
-        return [f"Overall: the mean of {what}, scored at {size}{rate}", *method]
+        seen = [
+            f"* The method was {use.replace('_', ' ')} {len(names)} of {len(self.results)} clips "
+            f"({some_of(names)}), so their scores flatter it."
+            for use in USES
+            if (names := self.clips_seen_as(use))
+        ]
+        return [f"Overall: the mean of {what}, scored at {size}{rate}", *method, *seen]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

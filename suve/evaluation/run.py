@@ -1,9 +1,9 @@
 """Streaming each case through the enhancer, if there is one, and through the metrics."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from suve.evaluation.cases import Case, Footage
 from suve.images import Size, resize
 from suve.metrics.checks import paired_frames
 from suve.metrics.scoring import METRICS, Scores, Tally, measure
+from suve.signatures import any_match, signature
 from suve.streams import keeping_tags
 from suve.video import Transform
 
@@ -26,12 +27,16 @@ MOST_THREADS = 8
 
 @dataclass(frozen=True)
 class Protocol:
-    """How frames are scored. As in the paper, `fps` and `size` apply before the enhancer."""
+    """How frames are scored. As in the paper, `fps` and `size` apply before the enhancer.
+
+    `seen` holds the signatures of what the enhancer was `trained_on` and `validated_on`.
+    """
 
     metrics: Sequence[str]
     size: Size | None = None
     fps: float | None = None
     enhancer: Transform | None = None
+    seen: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 class Result(NamedTuple):
@@ -39,7 +44,8 @@ class Result(NamedTuple):
     frames: int
     size: Size
     scores: Scores
-    unenhanced: Scores | None = None
+    unenhanced: Scores | None
+    seen_as: str | None
 
 
 class _Moment(NamedTuple):
@@ -94,7 +100,18 @@ def _score(
 ) -> Result:
     names = [name for name in protocol.metrics if len(kept) > 1 or not METRICS[name].compare]
 
+    uses: set[str] = set()
+
+    def note_if_seen(signatures: np.ndarray) -> None:
+        uses.update(use for use, seen in protocol.seen.items() if any_match(signatures, seen))
+
+    if protocol.seen and case.room_signatures:
+        note_if_seen(case.room_signatures())
+
     def measure_all(moment: _Moment) -> tuple[Size, list[dict[str, Any]]]:
+        if protocol.seen and not case.room_signatures:
+            shown = (moment.versions[-1], moment.reference)
+            note_if_seen(np.array([signature(image) for image in shown if image is not None]))
         measured = [measure(names, frame, moment.reference) for frame in moment.versions]
         return Size.of(moment.versions[0]), measured
 
@@ -106,7 +123,9 @@ def _score(
             for tally, measurements in zip(tallies, measured, strict=True):
                 tally.add(measurements)
             advance()
-    return Result(case.name, tallies[0].frames, size, *(tally.scores() for tally in tallies))
+    unenhanced = tallies[1].scores() if protocol.enhancer else None
+    seen_as = min(uses, default=None)
+    return Result(case.name, tallies[0].frames, size, tallies[0].scores(), unenhanced, seen_as)
 
 
 def _moments(case: Case, kept: Collection[int], protocol: Protocol) -> Iterator[_Moment]:

@@ -1,15 +1,15 @@
 """Writing the results of many clips without losing a file, or the other clips to a broken one."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from suve.errors import SuveError, counted, some_of
+from suve.errors import SuveError, counted
 from suve.images import IMAGE_SUFFIXES
 from suve.media.clips import Clip
+from suve.outputs import claim
 from suve.video import VIDEO_SUFFIXES, Transform
 
 
@@ -32,7 +32,7 @@ def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) 
             if (other := sources.setdefault(str(output), source)) != source:
                 raise SuveError(f"{other} and {source} would both become {output}. Rename one.")
     if not overwrite:
-        require_free(sources)
+        require_free(map(Path, sources))
     return places
 
 
@@ -42,11 +42,9 @@ def unfinished(clips: Sequence[Clip], root: Path, out: Path) -> list[Clip]:
     return [clip for clip, place in places if not all(map(Path.exists, clip.outputs(place)))]
 
 
-def require_free(paths: Iterable[str | Path]) -> None:
-    if taken := [str(path) for path in paths if os.path.lexists(path)]:
-        raise SuveError(
-            f"this would replace {some_of(taken, 3)}. Name another place, or pass --overwrite."
-        )
+def require_free(paths: Iterable[Path]) -> None:
+    """Nothing in a picture or a video says who wrote it, so only the user can allow this."""
+    claim(paths, lambda _: False, "unasked. Name another place, or pass --overwrite")
 
 
 def _identity(file: Path) -> tuple[int, int]:

@@ -1,6 +1,8 @@
 """Checkpoints: ours are safetensors that describe themselves; the authors' load as they are."""
 
 import json
+import pickle
+import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 Arrays = Mapping[str, np.ndarray]
+# The public sets of underwater pairs are for research, so weights are unless they say otherwise.
+USUAL_TERMS = "Research use only, unless the data that the weights were trained on allows more."
 
 # The authors' files do not say what they hold: (network, its entry in the file, a telling key).
 _PUBLISHED = (
@@ -36,6 +40,10 @@ class Checkpoint:
     run: Mapping[str, Any] = field(default_factory=dict)
     state: Arrays = field(default_factory=dict)
     name: str = "the checkpoint"
+
+    @property
+    def terms(self) -> str:
+        return self.run.get("settings", {}).get("terms") or USUAL_TERMS
 
     def load_into(self, module: "nn.Module") -> None:
         """A module made on the meta device, to skip its initialisation, takes our arrays over."""
@@ -80,6 +88,8 @@ def read_checkpoint(path: Path, networks: Collection[str]) -> Checkpoint:
             f"{path} is a web page, not a checkpoint. Google Drive sends one to download tools: "
             "download the file in a browser."
         )
+    if kind := _other_kind(path, start):
+        raise SuveError(f"{path} is {kind}, but weights are a .safetensors file or a state dict")
     checkpoint = _read_ours(path) if start[8:9] == b"{" else _read_published(path)
     if checkpoint.network not in networks:
         raise SuveError(
@@ -88,6 +98,19 @@ def read_checkpoint(path: Path, networks: Collection[str]) -> Checkpoint:
     if not all(np.isfinite(value).all() for value in checkpoint.weights.values()):
         raise SuveError(f"{path} holds weights that are not finite numbers")
     return checkpoint
+
+
+def _other_kind(path: Path, start: bytes) -> str:
+    """What a healthy file is that people take for a checkpoint, if it is one of those."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = {name.rpartition("/")[2] for name in archive.namelist()}
+        if "constants.pkl" in names:
+            return "a TorchScript program"
+        return "" if "data.pkl" in names else "an archive that torch did not write"
+    kinds = {b"\x89HDF": "an HDF5 file", b"version https://git-lfs": "a Git LFS pointer"}
+    by_start = next((kind for magic, kind in kinds.items() if start.startswith(magic)), "")
+    return "an ONNX model" if path.suffix.lower() == ".onnx" else by_start
 
 
 def _read_ours(path: Path) -> Checkpoint:
@@ -120,11 +143,12 @@ def _read_published(path: Path) -> Checkpoint:
     try:
         with path.open("rb") as file:
             content = torch.load(file, map_location="cpu", weights_only=True)
-    except Exception:  # torch raises a different type for each way of being broken
-        raise SuveError(
-            f"{path} is truncated, is not a checkpoint, or holds code besides weights. "
-            "Download it again."
-        ) from None
+    except Exception as error:  # torch raises a different type for each way of being broken
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            raise SuveError(
+                f"{path} holds code besides weights, which suve never runs. Save its state dict."
+            ) from None
+        raise SuveError(f"{path} is truncated or is not a checkpoint. Download it again.") from None
     for network, entry, telling_key in _PUBLISHED:
         state = content.get(entry, content) if isinstance(content, dict) else {}
         state = state if isinstance(state, dict) else {}

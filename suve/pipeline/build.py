@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from suve.compute import find_devices, frame_pool, usable_cores
-from suve.dataset.format import changing
-from suve.dataset.split import remove_split
+from suve.dataset.folder import changing
+from suve.dataset.format import DamagedFile
+from suve.dataset.split import read_sides, remove_split
 from suve.errors import counted
-from suve.files import remove_partials, require_space
+from suve.files import require_space
 from suve.pipeline.backend import Backend, Report, run_and_report
 from suve.pipeline.local import ThisMachine
-from suve.pipeline.plan import plan_build
+from suve.pipeline.plan import Plan, Planner
 from suve.pipeline.recipe import Recipe
 from suve.pipeline.video import VideoTask
 from suve.renderers.choice import choose_renderer
@@ -41,20 +42,40 @@ def build_dataset(
     for note in source.notes:
         say(note)
     with changing(folder):
-        remove_partials(folder / "videos")
+        planner = Planner(source, recipe, renderer, folder, say)
         with frame_pool(jobs) as pool:
-            plan = plan_build(source, recipe, renderer, folder, overwrite, pool, say)
+            plan = planner.plan(overwrite, pool)
         advice = "use another --out, a smaller --size or a larger --stride"
         require_space(folder, _bytes_needed(plan.tasks), advice)
-        if plan.voids_split:
-            remove_split(folder)
-        plan.split.write(folder)
-        report = Report(renderer.name, plan.already_built, failures=dict(plan.split.failed))
-        if plan.tasks:
+        already_built = len(planner.scenes) - len(plan.tasks)
+        report = Report(renderer.name, already_built, failures=dict(plan.split.failed))
+        while True:
+            if _voids_split(planner, plan):
+                remove_split(folder)
+            replace(plan.split, failed=report.failures).write(folder)
+            if not plan.tasks:
+                return report
             label = f"Building {counted(len(plan.tasks), 'video')} with {renderer.name}"
             run_and_report(plan.tasks, backend.run, label, report)
-        replace(plan.split, failed=report.failures).write(folder)
-    return report
+            plan = planner.revise(plan)
+
+
+def _voids_split(planner: Planner, plan: Plan) -> bool:
+    """Whether the split files would name other pixels or other sides than the plan does."""
+    finished, sides = planner.finished, plan.split.sides
+    if not finished or any(task.scene.name in finished for task in plan.tasks):
+        return True
+    if planner.listed is None and sides == planner.earlier.sides:
+        return False  # `suve split --lists` may have chosen other sides
+    try:
+        split = read_sides(planner.folder)
+    except DamagedFile:
+        return True
+    return any(
+        sides.get(name) != split.get(name)
+        for name in (*split, *(planner.listed or ()))
+        if name in finished
+    )
 
 
 def _bytes_needed(tasks: Sequence[VideoTask]) -> float:

@@ -11,15 +11,20 @@ KINECT_CROP = Size(460, 620)  # free of the white border that undistortion leave
 
 
 def fit(
-    image: np.ndarray, size: Size, scale: Callable[[np.ndarray, Size], np.ndarray]
+    image: np.ndarray, size: Size, scale: Callable[[np.ndarray, Size], np.ndarray], squeeze: bool
 ) -> np.ndarray:
-    """A Kinect frame is cropped, then scaled; any other is scaled to cover `size`, then cropped."""
-    own = Size.of(image)
-    if own == KINECT:
-        return np.ascontiguousarray(scale(_centre(image, KINECT_CROP), size))
+    """Scale a frame to cover `size` and crop it, or `squeeze` a Kinect's into that shape."""
+    if Size.of(image) == KINECT:
+        image = _centre(image, KINECT_CROP)
+        if squeeze:
+            return np.ascontiguousarray(scale(image, size))
+    return np.ascontiguousarray(_centre(scale(image, covering(Size.of(image), size)), size))
+
+
+def covering(own: Size, size: Size) -> Size:
+    """The smallest size of the shape of `own` that covers `size`."""
     factor = max(size.height / own.height, size.width / own.width)
-    cover = Size(round(own.height * factor), round(own.width * factor))
-    return np.ascontiguousarray(_centre(scale(image, cover), size))
+    return Size(round(own.height * factor), round(own.width * factor))
 
 
 def _centre(image: np.ndarray, size: Size) -> np.ndarray:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from suve.dataset.format import SIDES, changing, read_header, split_path, video_paths
+from suve.dataset.folder import changing
+from suve.dataset.format import SIDES, read_header, split_path, video_paths
 from suve.errors import SuveError
 from suve.sources.demo import write_demo_source
 from suve.sources.rgbd import find_rgbd

@@ -1,6 +1,6 @@
 """What earlier builds left in the folder: what still holds, and what would be mixed in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,13 @@ from suve.dataset.format import (
     digest,
     read_header,
     shared_settings,
+    video_path,
     video_paths,
 )
+from suve.dataset.sides import SplitPlan
 from suve.errors import SuveError, counted, some_of
 from suve.files import write_atomically
+from suve.outputs import claim
 from suve.sources.scene import Scene
 
 
@@ -29,6 +32,14 @@ def read_finished(folder: Path, say: Callable[[str], None]) -> dict[str, VideoHe
         except DamagedFile:
             say(f"{path} is damaged; it is built again if the source has its scene.")
     return finished
+
+
+def claim_videos(
+    folder: Path, names: Iterable[str], finished: Mapping[str, VideoHeader], earlier: SplitPlan
+) -> None:
+    """Refuse to write over a file that neither reads as a video nor was planned as one."""
+    ours = {*finished, *earlier.sides}
+    claim((video_path(folder, name) for name in names), lambda path: path.stem in ours)
 
 
 def find_outdated(
@@ -70,7 +81,7 @@ def find_outdated(
 
 
 def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:
-    """The same footage under two names could land on both sides of the split."""
+    """A scene's name changes when another folder of its name appears. Never build it twice."""
     kept = [header for header in others if header.recipe["layout"] == "rgbd"]
     for name, scene in new.items():
         alike = {h.inputs: h for h in kept if h.frames + len(h.skipped) == len(scene.frames)}

@@ -13,17 +13,19 @@ from typing import Any
 
 from suve.compute import frame_pool, map_ahead, usable_cores
 from suve.dataset.download import Clip, Download
-from suve.dataset.format import IMPORTED, changing, read_header, video_path, video_paths
+from suve.dataset.folder import changing
+from suve.dataset.format import IMPORTED, read_header, video_path, video_paths
 from suve.dataset.lists import ListedClip
 from suve.dataset.published import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
+from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, remove_split, write_split
 from suve.dataset.writer import PackedFrame, pack_frame, video_writer
 from suve.errors import SuveError, counted, some_of
-from suve.files import natural_order, remove_partials
+from suve.files import as_text, in_order, natural_order, require_space
 from suve.images import Size, decode_image
 from suve.pipeline.backend import Report, run_and_report
-from suve.pipeline.earlier import find_outdated, read_finished
+from suve.pipeline.earlier import claim_videos, find_outdated, read_finished
 from suve.pipeline.local import Count, run_on_threads
 from suve.pipeline.video import BuiltVideo
 from suve.sources.blobs import LooseFile
@@ -48,16 +50,18 @@ def import_dataset(
     size, jobs = _frame_size(tasks), usable_cores()
     recipe = {"layout": IMPORTED, "size": str(size)}
     with changing(folder):
-        remove_partials(folder / "videos")
         wanted = _still_wanted(tasks, plan, recipe, folder, overwrite, say)
+        blobs = (blob for task in wanted for frame in task.scene.frames for blob in frame.blobs)
+        require_space(folder, sum(blob.size() for blob in blobs))  # PNG packs tighter than we do
         report = Report(None, len(tasks) - len(wanted), failures=dict(plan.failed))
         remove_split(folder)
         plan.write(folder)
         if wanted:
             run = partial(run_on_threads, partial(_write_video, size, recipe, jobs), jobs=jobs)
             run_and_report(wanted, run, f"Importing {counted(len(wanted), 'video')}", report)
-        replace(plan, failed=report.failures).write(folder)
-        if headers := [read_header(path) for path in video_paths(folder)]:
+        headers = with_rooms([read_header(path) for path in video_paths(folder)], plan)
+        noting_rooms(replace(plan, failed=report.failures), headers).write(folder)
+        if headers:
             write_split(folder, Split.of(headers, plan.sides), headers)
     return report
 
@@ -82,7 +86,7 @@ def _plan(
     origins = {folder_name(n): (n, room) for n, room in (record.rooms if record else {}).items()}
     tasks, sides, failures = [], {}, {}
     for scene in sorted(scenes.keys() & present, key=natural_order):
-        name, room = origins.get(scene, (scene, room_of(scene)))
+        name, room = origins.get(scene, (as_text(scene), room_of(scene)))
         if len({clip.side for clip in scenes[scene]}) > 1:
             raise SuveError(f"{scene} is in both lists. Take it out of one.")
         sides[name] = scenes[scene][0].side
@@ -104,7 +108,7 @@ def _plan(
 
 def _frames_of(clips: Sequence[Clip]) -> tuple[Frame, ...]:
     """Numbered as their names are, or by position where the names do not count upwards."""
-    stems = sorted(clips[0].files, key=natural_order)
+    stems = in_order(clips[0].files)
     numbers = [int(found[-1]) for stem in stems if (found := re.findall(r"\d{1,18}", stem))]
     if len(numbers) < len(stems) or numbers != sorted(set(numbers)):
         numbers = list(range(len(stems)))
@@ -143,12 +147,15 @@ def _still_wanted(
         if header.recipe.get("layout") != IMPORTED or name not in plan.sides:
             raise SuveError(f"{folder} holds another dataset ({header.path}). Use another --out.")
     scenes = {task.scene.name: task.scene for task in tasks}
+    claim_videos(folder, scenes, finished, SplitPlan.read(folder))
     before = {
         name: replace(header, recipe={**header.recipe, "styles": header.styles})
         for name, header in finished.items()
         if name in scenes
     }
-    now = {task.scene.name: {**recipe, "styles": task.styles} for task in tasks}
+    now = {
+        task.scene.name: {**recipe, "styles": tuple(map(as_text, task.styles))} for task in tasks
+    }
     with frame_pool(usable_cores()) as pool:
         outdated = find_outdated(before, scenes, now, recipe, overwrite, pool, say)
     return [t for t in tasks if t.scene.name in outdated or t.scene.name not in finished]
@@ -170,7 +177,7 @@ def _write_video(
             writer.append(packed)
             inputs.update(frame_hash)
             count(1)
-        variants = [{"style": style} for style in task.styles]
+        variants = [{"style": as_text(style)} for style in task.styles]
         writer.finish(task.scene.room, recipe, inputs.hexdigest(), variants, inputs_stamp=stamp)
     return BuiltVideo(len(frames), [])
 

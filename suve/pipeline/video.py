@@ -14,11 +14,13 @@ import numpy as np
 from suve.compute import map_ahead
 from suve.dataset.writer import PackedFrame, pack_frame, video_writer
 from suve.errors import SuveError
+from suve.files import as_text
 from suve.images import Size, resize, resize_nearest
 from suve.pipeline.crop import fit
 from suve.renderers.choice import RendererChoice
 from suve.renderers.interface import Renderer, VideoRenderer, batch_size, sample_places
 from suve.renderers.style import Style
+from suve.signatures import signature
 from suve.sources.scene import RGBD, Frame, Scene, Unreadable, hash_frame
 from suve.streams import batches
 
@@ -46,6 +48,7 @@ class _Prepared(NamedTuple):
     clean: np.ndarray
     depth: np.ndarray
     measured: np.ndarray
+    signature: np.ndarray
 
 
 class _Batch(NamedTuple):
@@ -94,7 +97,8 @@ def build_video(
             variants,
             skipped,
             inputs_stamp="" if unreadable else stamp,  # so that a rerun tries those frames again
-            weights_name=task.renderer.weights.name if task.renderer.weights else "",
+            weights_name=as_text(weights.name) if (weights := task.renderer.weights) else "",
+            weights_terms="",
         )
     return BuiltVideo(len(writer.numbers), skipped)
 
@@ -105,9 +109,9 @@ def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Fram
         try:
             contents = frame.read()
             batch.hashes.append(hash_frame(frame.number, contents))
-            prepared[frame.number] = _prepare(task.scene.load(contents), task.size)
+            prepared[frame.number] = _prepare(task.scene.load(contents), task)
         except SuveError as error:
-            batch.skipped.append({"frame": frame.number, "reason": str(error)})
+            batch.skipped.append({"frame": frame.number, "reason": as_text(str(error))})
             if isinstance(error, Unreadable):
                 batch.unreadable.append(frame)
     if prepared:
@@ -115,8 +119,8 @@ def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Fram
             np.stack([frame.clean for frame in prepared.values()]),
             np.stack([frame.depth for frame in prepared.values()]),
         )
-        for index, (number, (clean, depth, measured)) in enumerate(prepared.items()):
-            batch.packed.append(pack_frame(number, clean, variants[:, index], depth, measured))
+        for index, (number, (clean, *rest)) in enumerate(prepared.items()):
+            batch.packed.append(pack_frame(number, clean, variants[:, index], *rest))
     return batch
 
 
@@ -127,13 +131,15 @@ def _reads(frame: Frame) -> bool:
         return False
 
 
-def _prepare(frame: RGBD, size: Size) -> _Prepared:
+def _prepare(frame: RGBD, task: VideoTask) -> _Prepared:
     from suve.depth.fill import fill_holes, to_millimetres
 
+    size, squeeze = task.size, "fit" not in task.recipe
     return _Prepared(
-        fit(frame.rgb, size, resize),
-        to_millimetres(fit(fill_holes(*frame), size, resize_nearest)),
-        fit(frame.depth > 0, size, resize_nearest),
+        fit(frame.rgb, size, resize, squeeze),
+        to_millimetres(fit(fill_holes(*frame), size, resize_nearest, squeeze)),
+        fit(frame.depth > 0, size, resize_nearest, squeeze),
+        signature(frame.rgb),
     )
 
 
@@ -145,7 +151,7 @@ def _depth_samples(task: VideoTask) -> Iterator[np.ndarray]:
     for start, stop in zip(places, [*places[1:], len(frames)], strict=True):
         for frame in frames[start:stop]:
             try:
-                yield _prepare(task.scene.load(frame.read()), task.size).depth
+                yield _prepare(task.scene.load(frame.read()), task).depth
                 break
             except SuveError as error:
                 problems.append(str(error))

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from suve.errors import SuveError, counted, some_of
-from suve.files import sha256_of
-from suve.images import Size, find_images, read_image, resize
+from suve.files import as_text, sha256_of
+from suve.images import find_images, read_image, resize
 from suve.renderers.style import PHOTO_SIZE, Style
+from suve.signatures import LENGTH, any_match, signature
 
 # Paired sets keep cleaned photos and depth maps beside the underwater ones, under these names.
 OTHER_FOLDERS = ("reference", "reference-890", "gt", "hr", "trainb", "depth")
-# Photos whose 16x16 thumbnails are this close, in levels, are one photo saved twice.
-SAME_PHOTO = 1.0
+# A picture whose mean colour differs by more, in 0..1, is another style.
+SAME_COLOUR = 0.03
 
 
 def find_photos(folder: Path, pool: Executor, say: Callable[[str], None]) -> dict[str, Path]:
@@ -40,16 +41,18 @@ def load_styles(
     """One style for each distinct, readable photo."""
     styles: list[Style] = []
     unreadable = []
-    thumbnails = np.empty((len(photos), 16 * 16 * 3), np.float32)
+    signatures, colours = np.empty((len(photos), LENGTH), np.int8), np.empty((len(photos), 3))
     for path, loaded in zip(photos.values(), pool.map(_load, photos, photos.values()), strict=True):
         if loaded is None:
             unreadable.append(path.name)
             continue
-        style, thumbnail = loaded
-        seen = thumbnails[: len(styles)]
-        alike = seen[np.abs(seen.mean(axis=1) - thumbnail.mean()) < SAME_PHOTO]
-        if not (np.square(alike - thumbnail).mean(axis=1) < SAME_PHOTO**2).any():
-            thumbnails[len(styles)] = thumbnail
+        style, own = loaded
+        close = np.abs(colours[: len(styles)] - style.mean_colour).max(axis=1) < SAME_COLOUR
+        alike = signatures[: len(styles)][close]
+        # Open water has no pattern by which to know it again, and is known by its colour alone.
+        plain = not any_match(own[None], own[None])
+        if not (len(alike) if plain else any_match(own[None], alike)):
+            signatures[len(styles)], colours[len(styles)] = own, style.mean_colour
             styles.append(style)
     if unreadable:
         say(f"Left out {counted(len(unreadable), 'unreadable photo')}: {some_of(unreadable)}.")
@@ -61,14 +64,19 @@ def _load(sha256: str, path: Path) -> tuple[Style, np.ndarray] | None:
         photo = resize(read_image(path), PHOTO_SIZE)
     except SuveError:
         return None
-    style = Style.from_photo(photo, f"{path.name}:{sha256[:12]}")
-    return style, resize(photo, Size(16, 16)).ravel()
+    style = Style.from_photo(photo, f"{as_text(path.name)}:{sha256[:12]}")
+    return style, signature(photo)
 
 
 def divide_styles(
-    styles: list[Style], sides: Collection[str], variants: int, test_share: float, seed: int
+    styles: list[Style],
+    sides: Collection[str],
+    variants: int,
+    test_share: float,
+    seed: int,
+    in_use: Mapping[str, str],
 ) -> dict[str, list[Style]]:
-    """Each side's own pool."""
+    """Each side's own pool. A style that is `in_use` stays on the side that it is used on."""
     if len(styles) < variants * len(sides):
         reason = f"for each of {' and '.join(sorted(sides, reverse=True))}"
         raise SuveError(
@@ -79,4 +87,9 @@ def divide_styles(
     if len(styles) < 2 * variants:
         return dict.fromkeys(sides, shuffled)
     held = min(max(round(test_share * len(styles)), variants), len(styles) - variants)
-    return {"test": shuffled[:held], "train": shuffled[held:]}
+    homes = {style.name: "test" if at < held else "train" for at, style in enumerate(shuffled)}
+    homes |= in_use
+    pools = {side: [s for s in shuffled if homes[s.name] == side] for side in ("train", "test")}
+    if short := [side for side in sides if len(pools[side]) < variants]:
+        raise SuveError(f"too few style photos are left for {short[0]}. Use another --out.")
+    return pools

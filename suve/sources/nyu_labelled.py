@@ -4,10 +4,10 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from suve.errors import SuveError
+from suve.hdf5 import open_hdf5
 from suve.sources.blobs import file_stamp
 from suve.sources.scene import RGBD, Content, Frame, Scene, room_of, to_metres
 
@@ -27,7 +27,7 @@ class _Still:
 
     def read(self) -> bytes:
         content = io.BytesIO()
-        with h5py.File(self.path, locking=False) as file:
+        with open_hdf5(self.path) as file:
             np.save(content, file[self.array][self.index])
         return content.getvalue()
 
@@ -37,7 +37,7 @@ class _Still:
 
 def labelled_scenes(path: Path) -> list[Scene]:
     try:
-        with h5py.File(path, locking=False) as file:
+        with open_hdf5(path) as file:
             count = len(file["images"])
             # `depths` is already filled, and would not tell which pixels were measured.
             depth = file["rawDepths" if "rawDepths" in file else "depths"].name[1:]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from suve.errors import SuveError
+from suve.errors import SuveError, counted, some_of
 from suve.files import walk_files
 from suve.images import IMAGE_SUFFIXES
 from suve.sources.blobs import Blob, LooseFile
@@ -43,6 +43,11 @@ def find_rgbd(root: Path, depth_scale: float) -> Source:
             source.scenes.append(Scene(name, room, "rgbd", frames, decode, 1, depth_scale))
         except SuveError as error:
             source.failures[name] = str(error)
+            continue
+        placed = {blob for frame in frames for blob in frame.blobs}
+        if rest := [blob.name for blob in found[folder]["rgb"] if blob not in placed]:
+            lonely = f"{counted(len(rest), 'colour frame')} without depth ({some_of(rest, 3)})"
+            source.notes.append(f"{name}: left out {lonely}.")
     return source
 
 

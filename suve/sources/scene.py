@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from suve.errors import SuveError
+from suve.files import as_text
 from suve.images import Size, decode_image, resize_nearest
 from suve.sources.blobs import Blob
 
 FARTHEST_METRES = 65.535  # what uint16 millimetres can hold
+LEAST_MEASURED_SHARE = 0.01  # a car's LiDAR covers 4 %
 
 
 class Unreadable(SuveError):
@@ -67,6 +69,10 @@ class Scene:
     default_stride: int = 1
     depth_scale: float | None = None
 
+    def __post_init__(self) -> None:
+        for key in ("name", "room"):
+            object.__setattr__(self, key, as_text(getattr(self, key)))
+
     def load(self, contents: list[Content]) -> RGBD:
         """The frame, with depth at the colour's size and 0 wherever it is no usable number."""
         rgb, depth = self.decode(*contents)
@@ -81,6 +87,8 @@ class Scene:
             depth = np.where((depth > 0) & (depth <= FARTHEST_METRES), depth, np.float32(0))
         if not depth.any():
             raise SuveError(f"{name} has no depth reading within {FARTHEST_METRES:.0f} m")
+        if (share := np.count_nonzero(depth > 0) / depth.size) < LEAST_MEASURED_SHARE:
+            raise SuveError(f"{name} has depth for only {share:.2%} of its pixels")
         return RGBD(rgb, depth)
 
     def stamp(self) -> str:
@@ -112,8 +120,8 @@ class Source:
 
 
 def room_of(scene: str) -> str:
-    """NYU tells recordings of one room apart by a last letter: cafe_0001a, cafe_0001b."""
-    return re.sub(r"(?<=_\d{4})[a-z]$", "", scene)
+    """The name without what tells a room's recordings apart: cafe_0001a, scene0000_01."""
+    return re.sub(r"(?<=_\d{4})[a-z]$|(?<=scene\d{4})_\d\d$", "", scene)
 
 
 def pair_by_number(colour: Mapping[int, Blob], depth: Mapping[int, Blob]) -> tuple[Frame, ...]:

@@ -92,11 +92,11 @@ class Training(Task):
         source: Photos | ClipDataset
         if data.is_file() or not data.exists() or (data / "videos").is_dir():
             rooms = hold_out_rooms(data, 1, settings.size, say)
-            source, self.data_fingerprint = rooms.train, rooms.fingerprint
+            source, self.data_record = rooms.train, rooms.record
             self.validation = rooms.validation_items()
         else:
             pairs = find_photo_pairs(data, say)
-            source, self.data_fingerprint = Photos(pairs.train, settings.size), pairs.fingerprint
+            source, self.data_record = Photos(pairs.train, settings.size), pairs.record
             held = Photos(pairs.validation, settings.size)
             self.validation = [held.draw(index, None) for index in range(len(held))]
         self.examples = Images(

@@ -74,7 +74,7 @@ class Training(Task):
         self.pairs = find_photo_pairs(data, say)
         grid = Size(settings.size, settings.size)
         self.examples = Photos([_load(p, grid) for p in self.pairs.train], settings.exposure_jitter)
-        self.data_fingerprint = self.pairs.fingerprint
+        self.data_record = self.pairs.record
         self.config = asdict(settings.network)
         self.network = _initial_weights(settings.network).to(compute.device)
         self.weights = dict(self.network.named_parameters())

@@ -75,7 +75,7 @@ class Trainer:
         with ExitStack() as stack:
             self.ranks.by_leader(lambda: stack.enter_context(locked(self.run.folder)))
             if earlier := self.ranks.by_leader(
-                partial(self.run.open, self.task.data_fingerprint, say)
+                partial(self.run.open, self.task.data_record["data"], say)
             ):
                 earlier.load_into(self.task.network)
                 self.stepper.restore(earlier.state)
@@ -168,5 +168,5 @@ class Trainer:
         }
         if not all(np.isfinite(value).all() for value in weights.values()):
             raise NotFinite("the weights were not finite")
-        run = {**vars(self.progress), "data": self.task.data_fingerprint}
+        run = {**vars(self.progress), **self.task.data_record}
         return Checkpoint(self.name, weights, self.task.config, run, state)

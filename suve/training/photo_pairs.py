@@ -5,11 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
+import numpy as np
+
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.format import digest
 from suve.errors import SuveError, counted, some_of
 from suve.files import sha256_of
-from suve.images import find_images, read_image
+from suve.images import decode_image, find_images, read_image
+from suve.nets.seen import record_seen
+from suve.signatures import signature
 
 # (underwater, clean): ours, UIEB, LSUI, EUVP, UFO-120.
 FOLDER_NAMES = (
@@ -32,7 +37,7 @@ class PhotoPair(NamedTuple):
 class PhotoPairs(NamedTuple):
     train: list[PhotoPair]
     validation: list[PhotoPair]
-    fingerprint: str
+    record: dict[str, str]
 
 
 def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
@@ -55,7 +60,8 @@ def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
             f"Pairs are files of one stem in {layouts} (in upper or lower case)."
         )
     with frame_pool(usable_cores()) as pool:
-        hashes = dict(zip(train + validation, pool.map(_check, train + validation), strict=True))
+        known = dict(zip(train + validation, pool.map(_check, train + validation), strict=True))
+    hashes = {pair: own for pair, (own, _) in known.items()}
     if not validation:
         held = min(max(len(train) // 10, 1), MOST_HELD_OUT)
         validation = sorted(train, key=hashes.__getitem__)[:held]
@@ -64,17 +70,17 @@ def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
     if not train:
         raise SuveError(f"every training photo in {root} is also a validation photo")
     say(f"Training on {counted(len(train), 'pair')}; validating on {len(validation)}.")
-    return PhotoPairs(
-        train, validation, digest([[hashes[p] for p in s] for s in (train, validation)])
-    )
+    seen = record_seen(*([known[pair][1] for pair in side] for side in (train, validation)))
+    fingerprint = digest([[hashes[pair] for pair in side] for side in (train, validation)])
+    return PhotoPairs(train, validation, {"data": fingerprint, **seen})
 
 
-def _check(pair: PhotoPair) -> list[str]:
-    """The pair's hashes. A broken photo stops the run now instead of hours in."""
-    paths = [path for path in pair if path]
-    for path in paths:
-        read_image(path)
-    return [sha256_of(path) for path in paths]
+def _check(pair: PhotoPair) -> tuple[list[str], np.ndarray]:
+    """The pair's hashes and signatures. A broken photo stops the run now instead of hours in."""
+    signatures = np.array([signature(read_image(path)) for path in pair[:2]])
+    if pair.depth:
+        decode_image(pair.depth.read_bytes(), str(pair.depth), cv2.IMREAD_ANYDEPTH)
+    return [sha256_of(path) for path in pair if path], signatures
 
 
 def _pairs_in(images: dict[str, list[Path]]) -> list[PhotoPair]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from suve.dataset.clips import ClipDataset
 from suve.dataset.format import digest, open_file, read_header
 from suve.dataset.reader import find_split
+from suve.dataset.rooms import read_signatures
 from suve.dataset.sides import Member, choose_sides
 from suve.errors import SuveError, counted, some_of
+from suve.nets.seen import record_seen
 from suve.streams import evenly_spaced
 
 VALIDATION_SHARE = 0.05
@@ -18,7 +20,7 @@ MOST_VALIDATION_WINDOWS = 96
 class Rooms(NamedTuple):
     train: ClipDataset
     validation: ClipDataset
-    fingerprint: str
+    record: dict[str, str]
 
     def validation_items(self) -> list[dict]:
         places = evenly_spaced(len(self.validation), MOST_VALIDATION_WINDOWS)
@@ -44,5 +46,10 @@ def hold_out_rooms(data: Path, frames: int, size: int, say: Callable[[str], None
     else:
         say("The training split has one room, so validation scores the room that it trains on.")
     files = sorted({pair.clean.path for pair in clips.pairs})
-    fingerprint = digest([read_header(file).fingerprint for file in files])
-    return Rooms(train, clips.in_rooms(held or rooms), fingerprint)
+    headers = [read_header(file) for file in files]
+    trained, validated = (
+        [read_signatures(h) for h in headers if videos[h.name].group in some]
+        for some in (rooms - held, held)
+    )
+    record = {"data": digest([h.fingerprint for h in headers]), **record_seen(trained, validated)}
+    return Rooms(train, clips.in_rooms(held or rooms), record)

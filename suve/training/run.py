@@ -15,11 +15,21 @@ from suve.errors import SuveError
 from suve.files import atomic_path, remove_partials, write_atomically
 from suve.images import write_image
 from suve.nets.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from suve.outputs import claim
+from suve.settings import read_layer
 from suve.sheets import contact_sheet, fit_width, labelled
 from suve.training.task import TrainingSettings
 
 # A run may go on after these change: they do not alter what it is training.
-FREE_SETTINGS = ("steps", "validate_every", "accumulate", "precision", "workers", "vgg_weights")
+FREE_SETTINGS = (
+    "steps",
+    "validate_every",
+    "accumulate",
+    "precision",
+    "workers",
+    "vgg_weights",
+    "terms",
+)
 
 
 class RunFolder:
@@ -33,6 +43,8 @@ class RunFolder:
 
     def open(self, data: str, say: Callable[[str], None]) -> Checkpoint | None:
         """The checkpoint to go on from, if the folder has one of this very run."""
+        names = ("settings.yaml", self.log.name, "curves.png", "samples.png")
+        claim((self.folder / name for name in names), self._is_of_a_run)
         earlier = read_checkpoint(self.latest, [self.network]) if self.latest.exists() else None
         if earlier:
             self._require_same_run(earlier.run, data, say)
@@ -43,10 +55,21 @@ class RunFolder:
         remove_partials(self.folder)
         step = earlier.run["step"] if earlier else 0
         lines = [f"{json.dumps(entry)}\n" for entry in self._entries() if entry["step"] <= step]
-        write_atomically(self.log, "".join(lines).encode())
         text = yaml.safe_dump(self.settings, sort_keys=False, allow_unicode=True)
         write_atomically(self.folder / "settings.yaml", text.encode())
+        write_atomically(self.log, "".join(lines).encode())
         return earlier
+
+    def _is_of_a_run(self, path: Path) -> bool:
+        """Only a run writes out every setting, and its other files come after that one."""
+        if path == self.log:
+            entries = self._entries()
+            if not all("step" in entry and {"psnr", "data_wait"} & {*entry} for entry in entries):
+                return False
+        written = read_layer(self.folder / "settings.yaml").values
+        return {"validate_every", "warmup_steps", "clip_norm", "accumulate", "workers"} <= {
+            *written
+        }
 
     def _require_same_run(
         self, run: Mapping[str, Any], data: str, say: Callable[[str], None]

@@ -4,14 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
 from suve.compute import Compute, Precision
-from suve.settings import Count, Natural, Positive
+from suve.nets.checkpoint import USUAL_TERMS
+from suve.settings import Bounded, Count, Natural, Positive
 
 Batch = Mapping[str, Tensor]
 
@@ -21,8 +23,8 @@ class TrainingSettings:
     """The keys that every models/*.yaml has. docs/training.md says what they mean."""
 
     steps: Count
-    batch_size: Count
-    size: Count
+    batch_size: Bounded
+    size: Bounded
     learning_rate: Positive
     schedule: Literal["constant", "cosine", "linear_second_half"]
     validate_every: Count
@@ -31,7 +33,8 @@ class TrainingSettings:
     accumulate: Count = 1
     seed: Natural = 0
     precision: Precision = "auto"
-    workers: Natural | None = None
+    workers: Annotated[int, Meta(ge=0, le=256)] | None = None
+    terms: str = USUAL_TERMS
 
     def rate_factor(self, step: int) -> float:
         """The share of the full learning rate for `step`, which counts from 1."""
@@ -78,7 +81,7 @@ class Task(ABC):
     config: Mapping[str, Any]
     examples: Examples
     phases: list[Phase]
-    data_fingerprint: str
+    data_record: Mapping[str, str]
     smaller_config: str | None = None
 
     def __init__(self, settings: TrainingSettings, compute: Compute) -> None:

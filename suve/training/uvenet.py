@@ -46,7 +46,7 @@ class Training(Task):
         super().__init__(settings, compute)
         self.rooms = hold_out_rooms(data, settings.network.frames, settings.size, say)
         self.examples = RedegradedWindows(self.rooms.train, Redegrade(settings.redegrade))
-        self.data_fingerprint = self.rooms.fingerprint
+        self.data_record = self.rooms.record
         self.config = asdict(settings.network)
         self.network = self.place(UVENet(settings.network))
         optimiser = torch.optim.Adam(

@@ -97,7 +97,7 @@ class Training(Task):
         self.settings = settings
         self.pairs = find_photo_pairs(data, say)
         self.examples = Crops(self.pairs.train, settings.size)
-        self.data_fingerprint = self.pairs.fingerprint
+        self.data_record = self.pairs.record
         self.config = asdict(settings.network)
         network = UWNR(**self.config)
         if not any(pair.depth for pair in self.pairs.train):

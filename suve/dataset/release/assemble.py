@@ -10,18 +10,19 @@ from pathlib import Path
 from tqdm import tqdm
 
 from suve.compute import frame_pool, usable_cores
+from suve.dataset.folder import read_headers
 from suve.dataset.format import (
     VideoHeader,
     digest,
     is_release,
     mixed_settings,
-    read_headers,
     video_path,
 )
 from suve.dataset.release.checksums import release_problems
 from suve.dataset.release.details import Details, read_manifest
 from suve.dataset.release.documents import write_documents
 from suve.dataset.release.survey import Survey, require_publishable, survey_video
+from suve.dataset.rooms import noting_rooms
 from suve.dataset.selection import videos_of_split
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, write_split
@@ -51,7 +52,7 @@ def make_release(
             headers = [survey.header for survey in surveys]
             write_split(staging, Split.of(headers, sides), headers)
             # Not the build's own plan, which may name local paths. This one pins the split.
-            SplitPlan(sides, from_lists=True).write(staging)
+            noting_rooms(SplitPlan(sides, from_lists=True), headers).write(staging)
             write_documents(staging, details, surveys, sides, contents, say)
             staging.rename(release)
         finally:
@@ -61,7 +62,9 @@ def make_release(
 
 def _is_same(release: Path, details: Details, contents: str) -> bool:
     earlier, manifest = read_manifest(release)
-    return (earlier, manifest["contents"]) == (details, contents)
+    # --hub gives a new release its address, and takes an earlier one as it is.
+    same_details = earlier in (details, replace(details, url=None))
+    return same_details and manifest["contents"] == contents
 
 
 def require_sound(release: Path) -> None:

@@ -44,8 +44,9 @@ def croissant(
         "version": details.version,
         "description": says.summary.strip(),
         "license": details.license_link,
-        "url": details.url,
-        "creator": [{"@type": "sc:Person", "name": author} for author in details.authors],
+        "url": details.home,
+        "creator": [{"@type": "sc:Person", "name": author} for author in details.authors]
+        or [{"@type": "sc:Organization", "name": details.unnamed_publisher}],
         "datePublished": facts.date,
         "citeAs": says.citation.strip(),
         "keywords": TAGS,

@@ -59,6 +59,16 @@ class Details:
         return f"{self.name}-{self.version}"
 
     @property
+    def home(self) -> str:
+        """The release's address; without one, its card, relative to its folder."""
+        return self.url or "README.md"
+
+    @property
+    def unnamed_publisher(self) -> str:
+        """Croissant and CITATION.cff each need an author."""
+        return f"The publisher of {self.name}"
+
+    @property
     def hub_license(self) -> str:
         return _hub_spelling(self.license)
 

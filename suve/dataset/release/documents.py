@@ -41,6 +41,7 @@ def write_documents(
 
     write(INDEX, to_csv(rows))
     write(CARD, render_card(facts))
+    write("CITATION.cff", _yaml(_citation(facts)))
     write_figures(folder, facts)
     if details.terms:
         write(TERMS_FILE, details.terms)
@@ -52,6 +53,8 @@ def write_documents(
     hash_new_files()
     write_sums(folder, sums)
     restricted = [source.name for source in facts.sources if source.research_only]
+    if "research" in facts.weights_terms.lower():
+        restricted.append(f"{facts.weights_name}, which is for research use")
     if restricted and not details.terms and "-NC-" not in details.license:
         say(
             f"{details.license} allows commercial use, but this data owes something to "
@@ -61,6 +64,28 @@ def write_documents(
 
 def _json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def _yaml(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+
+
+def _citation(facts: Facts) -> dict[str, Any]:
+    """Citation File Format 1.2. Authors stand as entities, since a name cannot be split safely."""
+    details = facts.details
+    citation = {
+        "cff-version": "1.2.0",
+        "message": "Please cite this release, and the sources that its card names.",
+        "type": "dataset",
+        "title": f"{details.name}: paired synthetic underwater video",
+        "version": details.version,
+        "date-released": facts.date,
+        "authors": [{"name": name} for name in dict.fromkeys(details.authors)]
+        or [{"name": details.unnamed_publisher}],
+        "license": None if details.terms else details.license,
+        "url": details.url,
+    }
+    return {key: value for key, value in citation.items() if value}
 
 
 def _manifest(facts: Facts, contents: str) -> dict[str, Any]:
@@ -81,7 +106,16 @@ def _build_recipe(facts: Facts) -> str:
         recipe["weights"] = facts.weights_name
     if len(strides := {source["stride"] for source in facts.inputs}) == 1:
         recipe["stride"] = strides.pop()
-    return (
+    recipe["scenes"] = {}
+    for side, videos in facts.sides.items():
+        for video in videos:
+            usual = {
+                "stride": recipe.get("stride"),
+                "style_pool": side if facts.photo_styles else None,
+            }
+            own = {key: video.recipe[key] for key in usual if video.recipe[key] != usual[key]}
+            recipe["scenes"][video.name] = {"side": side, **own}
+    note = (
         f"# For `suve build --recipe`. {MANIFEST} has the hashes of the weights and the photos.\n"
-        + yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)
     )
+    return note + _yaml(recipe)

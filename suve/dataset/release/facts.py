@@ -64,6 +64,8 @@ class Facts:
         self.bundled_weights = self.recipe.get("weights") == sha256_of(
             bundled("suve_models", "lite.safetensors")
         )
+        own_weights = self.recipe.get("weights") and not self.bundled_weights
+        self.weights_terms = surveys[0].weights_terms if own_weights else ""
 
         self.depth_counts = np.sum([survey.depth_counts for survey in surveys], axis=0)
         shares = [survey.measured_share for survey in surveys]

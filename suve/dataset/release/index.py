@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from suve.dataset.release.survey import Survey
+from suve.files import as_text
 
 INDEX = "index.csv"
 Row = dict[str, str | int | float]
@@ -61,5 +62,6 @@ def to_csv(rows: list[Row]) -> str:
 
 def _as_text(value: str | int | float) -> str | int | float:
     """A spreadsheet would run a name such as =SUM(A1), were it not for the apostrophe."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + as_text(value)

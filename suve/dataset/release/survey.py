@@ -13,6 +13,7 @@ import numpy as np
 from suve.dataset.format import VideoHeader, open_file, variants_of
 from suve.dataset.verify import check_video
 from suve.errors import SuveError
+from suve.nets.checkpoint import USUAL_TERMS
 
 DEPTH_BIN_MILLIMETRES = 100
 DEPTH_BINS = 2**16 // DEPTH_BIN_MILLIMETRES + 1
@@ -31,6 +32,7 @@ class Survey:
     colours: np.ndarray
     waters: list[dict[str, Any]]
     weights_name: str
+    weights_terms: str
 
 
 class _Tally:
@@ -66,11 +68,11 @@ def survey_video(header: VideoHeader, advance: Callable[[int], object]) -> Surve
         found, problems = check_video(header.path, tally.observe)
     if problems:
         raise SuveError(f"{problems[0]}. Delete the file and run the same `suve build` again.")
-    if found != header:
+    if not found or found.fingerprint != header.fingerprint:
         raise SuveError(f"{header.path} was rebuilt during the release. Start again.")
     with open_file(header.path) as file:
         waters = [dict(variant.attrs) for variant in variants_of(file)]
-        weights_name = file.attrs.get("weights_name", "")
+        weights_name, terms = (file.attrs.get(f"weights_{key}") for key in ("name", "terms"))
     return Survey(
         header,
         tally.hash.hexdigest(),
@@ -78,7 +80,8 @@ def survey_video(header: VideoHeader, advance: Callable[[int], object]) -> Surve
         tally.measured / header.frames,
         tally.colours / header.frames,
         waters,
-        weights_name,
+        weights_name or "",
+        terms or USUAL_TERMS,
     )
 
 
