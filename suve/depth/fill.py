@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from suve.errors import SuveError
+from suve.kernels import kernel
 
 # Passes at full, half and quarter size, and at all coarser levels, where they cost little.
 PASSES = (1, 3, 12, 24)
@@ -55,7 +56,7 @@ def _packed(rgba: np.ndarray) -> np.ndarray:
     return rgba.view(np.int32).reshape(rgba.shape[:2])
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _halve(depth: np.ndarray) -> np.ndarray:
     """The mean of the measured pixels in each 2x2 block; 0 where there is none."""
     height, width = depth.shape
@@ -105,7 +106,7 @@ def _average(depths: tuple, colours: tuple, colour: int, left: int, here: int, r
     return sums[0] / sums[1]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _filter(
     depth: np.ndarray, depth_colour: np.ndarray, colour: np.ndarray, measured: np.ndarray
 ) -> np.ndarray:

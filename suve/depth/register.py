@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from suve.kernels import kernel
+
 HEIGHT, WIDTH = 480, 640
 NO_READING = 2047
 
@@ -78,7 +80,7 @@ def _taps(row: float, column: float) -> tuple:
     )
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _resample_colour(rgb: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     result = np.full((HEIGHT, WIDTH, 3), 255, np.uint8)
     for v in range(HEIGHT):
@@ -93,7 +95,7 @@ def _resample_colour(rgb: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> 
     return result
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _undistorted_metres(
     codes: np.ndarray, bad_code: int, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
@@ -122,7 +124,7 @@ def _in_colour_camera(axis: int, x: float, y: float, z: float) -> float:
     return ROTATION[axis, 0] * x + ROTATION[axis, 1] * y + ROTATION[axis, 2] * z - BASELINE[axis]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _project(metres: np.ndarray) -> np.ndarray:
     """The calibration counts pixels from 1. Where points collide, the nearest wins."""
     result = np.zeros((HEIGHT, WIDTH), np.float32)

@@ -7,7 +7,8 @@ interpolate the maps rather than the pixels: the large frame keeps its own detai
 
 import cv2
 import numpy as np
-from numba import njit
+
+from suve.kernels import kernel
 
 RADIUS = 4
 # In levels squared. Where a window varies less than this, detail passes through unchanged.
@@ -26,7 +27,7 @@ def _window_mean(values: np.ndarray) -> np.ndarray:
     return cv2.blur(values, (2 * RADIUS + 1,) * 2)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _products(guide: np.ndarray, change: np.ndarray) -> np.ndarray:
     """Per pixel: the guide (3), the change (3), guide x guide (9) and change x guide (9)."""
     height, width, _ = guide.shape
@@ -41,7 +42,7 @@ def _products(guide: np.ndarray, change: np.ndarray) -> np.ndarray:
     return products
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fit(moments: np.ndarray, ridge: float) -> np.ndarray:
     """Per pixel and channel: the change's three slopes and its offset, by ridge regression."""
     height, width, _ = moments.shape
@@ -67,14 +68,14 @@ def _fit(moments: np.ndarray, ridge: float) -> np.ndarray:
     return maps
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _between(index: int, length: int, small_length: int) -> tuple[int, int, np.float32]:
     position = min(max((index + 0.5) * small_length / length - 0.5, 0), small_length - 1)
     low = int(position)
     return low, min(low + 1, small_length - 1), np.float32(position - low)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _apply(maps: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """Interpolates as it goes: a 4K frame's maps would take 400 MB."""
     height, width, _ = frame.shape

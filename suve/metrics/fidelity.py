@@ -4,8 +4,8 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
+from suve.kernels import kernel
 from suve.metrics.checks import checked_pair
 
 WINDOW = 11
@@ -38,7 +38,7 @@ def ssim(image: np.ndarray, reference: np.ndarray) -> float:
     return _mean_ssim(image.reshape(len(image), -1), reference.reshape(len(image), -1))
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def _mean_ssim(first: np.ndarray, second: np.ndarray) -> float:
     """Over rows of interleaved channels, holding only the rows under the window.
 
@@ -72,7 +72,7 @@ def _mean_ssim(first: np.ndarray, second: np.ndarray) -> float:
     return totals.sum() / (valid * (height - WINDOW + 1))
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _blur(ring: np.ndarray, newest: int, down: np.ndarray, out: np.ndarray) -> None:
     """The Gaussian down a ring of rows, and then across."""
     taps = np.empty(WINDOW)

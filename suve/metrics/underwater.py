@@ -4,9 +4,9 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
 from suve.errors import SuveError
+from suve.kernels import kernel
 from suve.metrics.checks import checked_image
 
 # The 0.144, for luma's 0.114, is a slip in the script that both papers use.
@@ -80,7 +80,7 @@ def _lightness_contrast(lightness: np.ndarray) -> float:
     return float(high - low) / (_LIGHTNESS_BINS - 1)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _opponent_histograms(rgb: np.ndarray) -> np.ndarray:
     """How often R - G and R + G - 2B take each value from -510 to 510.
 
@@ -94,7 +94,7 @@ def _opponent_histograms(rgb: np.ndarray) -> np.ndarray:
     return counts
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _block_extremes(framed: np.ndarray, block: int) -> np.ndarray:
     """Indexed by (squared edge map, level), (least, most), channel, block row and block column.
 
@@ -132,7 +132,7 @@ def _block_extremes(framed: np.ndarray, block: int) -> np.ndarray:
     return extremes
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
+@kernel(error_model="numpy", fastmath=True)
 def _chroma_statistics(lightness: np.ndarray, a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """The spread of chroma and the mean saturation. No RGB colour has a = b = 0."""
     pixels = len(lightness)

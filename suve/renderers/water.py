@@ -10,6 +10,7 @@ from numba import njit
 
 import gupdm_aug
 from suve.images import Size
+from suve.kernels import kernel
 from suve.renderers.interface import VideoRenderer
 from suve.renderers.style import Style
 
@@ -74,7 +75,7 @@ def _render(tables: list[tuple[np.ndarray, ...]], rgb: np.ndarray, depth: np.nda
 _scatter = njit(gupdm_aug.scatter)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _render_frame(
     rgb: np.ndarray,
     depth: np.ndarray,
