@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -63,7 +64,9 @@ def dataset(suve, tmp_path_factory):
 
 
 def pytest_configure(config):
-    """The other tests ask for the CPU's exact results."""
+    # A background job inherits an ignored SIGINT, and would pass that on to what tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The other tests ask for the CPU's exact results.
     if config.option.markexpr != "cuda":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
