@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gupdm_aug.layout import is_tensor
-from suve.compute import find_devices, frame_pool, to_levels, usable_cores
+from suve.compute import frame_pool, to_levels, usable_cores
 from suve.depth.fill import fill_holes, to_millimetres
 from suve.errors import SuveError
 from suve.images import Size, read_image
@@ -56,9 +56,8 @@ def render(
     photos = _as_frames(style_photo, "the style photo")
     if len(photos) > 1:
         raise SuveError(f"the style photo must be one image, not {len(photos)}")
-    device = find_devices(device)[0]
     choice = choose_renderer(renderer, Path(weights) if weights else None, precision)
-    loaded = _load(choice, device)
+    loaded = _load(choice, choice.devices(device)[0])
 
     def millimetres(index: int) -> np.ndarray:
         return to_millimetres(fill_holes(frames[index], metres[index]))

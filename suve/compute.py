@@ -39,21 +39,34 @@ class Compute(NamedTuple):
 
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
+    """Resolve `auto`. For `fp32` on a GPU, also turn TF32 off, which holds for the process."""
     first = find_devices(device)[0]
-    return Compute(first, fastest_precision(first) if precision == "auto" else precision)
+    compute = Compute(first, fastest_precision(first) if precision == "auto" else precision)
+    if first != "cpu" and compute.precision == "fp32":
+        import torch
+
+        # Otherwise cuDNN rounds a convolution's inputs to 10 bits.
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return compute
 
 
 def find_devices(device: str) -> list[str]:
-    """The devices that `auto`, `cpu`, `cuda` (every GPU) or `cuda:N` stands for."""
+    """The devices that `auto`, `cpu`, `cuda` (every usable GPU) or `cuda:N` stands for."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise SuveError(f"device {device!r} is none of auto, cpu, cuda, cuda:N")
     if device == "cpu":
         return ["cpu"]
     gpus = [f"cuda:{index}" for index in range(_gpu_count())]
+    asked = [gpu for gpu in gpus if device in ("auto", "cuda", gpu)]
+    if usable := [gpu for gpu in asked if _has_code_for(gpu)]:
+        return usable
     if device == "auto":
-        return gpus or ["cpu"]
-    if chosen := [gpu for gpu in gpus if device in ("cuda", gpu)]:
-        return chosen
+        return ["cpu"]
+    if asked:
+        raise SuveError(
+            f"this build of torch has no code for the architecture of {', '.join(asked)}. "
+            "Install one that has (https://pytorch.org/get-started), or use --device cpu."
+        )
     raise SuveError(f"device {device} was asked for, but torch finds {len(gpus)} CUDA GPUs")
 
 
@@ -68,13 +81,42 @@ def _gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def fastest_precision(device: str) -> str:
-    """Decided by the hardware, never by timing, so that a rerun gives the same pixels."""
+def _has_code_for(gpu: str) -> bool:
+    """Whether torch can run on `gpu`. A trial would take memory on GPUs that are never used."""
     import torch
 
-    if device != "cpu":
-        return "fp16"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    if not (built := re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))):
+        return True
+    own = torch.cuda.get_device_capability(gpu)
+    # A binary (sm) runs on later GPUs of its major version; PTX (compute) on every later GPU.
+    return any(
+        (int(major), int(minor)) <= own and (kind == "compute" or int(major) == own[0])
+        for kind, major, minor in built
+    )
+
+
+def fastest_precision(device: str) -> str:
+    """What `auto` means, in training and inference: bfloat16 if the hardware has it, or float32.
+
+    Never float16, which overflows where those two do not. Never decided by timing, so that a rerun
+    gives the same pixels.
+    """
+    import torch
+
+    if device == "cpu":
+        return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    return "bf16" if torch.cuda.get_device_capability(device) >= (8, 0) else "fp32"
+
+
+def out_of_gpu_memory(error: BaseException) -> str | None:
+    """The message for users, if `error` is a GPU running out of memory."""
+    # Only torch's own allocator raises OutOfMemoryError; the driver, cuBLAS and cuDNN do not.
+    if re.search(r"CUDA (error: )?out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC", str(error)):
+        return (
+            "the GPU ran out of memory. Stop other programs on it, choose another --device, "
+            "or work at a smaller size; in training, raise --accumulate."
+        )
+    return None
 
 
 def to_levels(images: "torch.Tensor") -> "torch.Tensor":

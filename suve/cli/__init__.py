@@ -54,6 +54,12 @@ class Suve(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             fix = FIXES.get(error.errno or 0, "")
             raise click.ClickException(f"{place}{error.strerror or error}.{fix}") from error
+        except RuntimeError as error:
+            from suve.compute import out_of_gpu_memory
+
+            if message := out_of_gpu_memory(error):
+                raise click.ClickException(message) from error
+            raise
         except KeyboardInterrupt:
             click.echo("Interrupted. Finished work is kept.", err=True)
             sys.exit(130)

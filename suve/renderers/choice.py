@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from suve.compute import choose_compute
+from suve.compute import choose_compute, find_devices
 from suve.errors import SuveError
 from suve.files import sha256_of
 from suve.nets.checkpoint import read_checkpoint
@@ -20,6 +20,10 @@ class RendererChoice:
     weights: Path | None
     weights_sha256: str | None
     precision: str
+
+    def devices(self, asked: str) -> list[str]:
+        """The devices to render on. Only `uwnr` does enough work for `auto` to seek a GPU."""
+        return find_devices("cpu" if asked == "auto" and self.name != "uwnr" else asked)
 
     def load(self, device: str) -> Renderer:
         if self.weights is None:

@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from suve.compute import usable_cores
+from suve.errors import SuveError
 from suve.training.ranks import Ranks
 from suve.training.task import Batch, Examples, TrainingSettings
 
@@ -24,11 +25,14 @@ class _Steps(Dataset):
     def __init__(self, examples: Examples, settings: TrainingSettings, ranks: Ranks) -> None:
         self.examples, self.settings, self.ranks = examples, settings, ranks
 
-    def __getitem__(self, step: int) -> list[Batch]:
+    def __getitem__(self, step: int) -> list[Batch] | Exception:
         size = self.settings.batch_size
         places = np.arange((step - 1) * size, step * size)
         pieces = places.reshape(self.ranks.count, self.settings.accumulate, -1)[self.ranks.own]
-        return [default_collate([self._example(place) for place in piece]) for piece in pieces]
+        try:
+            return [default_collate([self._example(place) for place in piece]) for piece in pieces]
+        except (SuveError, OSError) as error:
+            return error  # raised in a worker, its message would be replaced by its traceback
 
     def _example(self, place: int) -> Batch:
         epoch, index = divmod(int(place), len(self.examples))
@@ -58,4 +62,10 @@ def batches(
         worker_init_fn=_start_worker,
         generator=torch.Generator(),
     )
-    return iter(loader)
+    return map(_raise_if_error, loader)
+
+
+def _raise_if_error(pieces: list[Batch] | Exception) -> list[Batch]:
+    if isinstance(pieces, Exception):
+        raise pieces
+    return pieces

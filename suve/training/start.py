@@ -5,9 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from suve.compute import Compute, fastest_precision
+from suve.compute import choose_compute
 from suve.errors import SuveError
 from suve.settings import bundled, find_layer, flag_layer, merge_layers
 from suve.training.loop import Progress, Trainer
@@ -40,16 +38,7 @@ def train(
                 f"accumulate ({settings.accumulate}) times the number of processes ({ranks.count})"
             )
         tell = say if ranks.leads else lambda _: None
-        compute = Compute(ranks.device, _precision(settings.precision, ranks.device))
+        compute = choose_compute(ranks.device, settings.precision)
         task = module.Training(settings, data, compute, tell)
         progress = Trainer(network, task, settings, out, ranks).train(tell)
     return progress if ranks.leads else None
-
-
-def _precision(asked: str, device: str) -> str:
-    if asked != "auto":
-        return asked
-    # Gradients need bfloat16's range more than float16's digits.
-    if device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return "bf16"
-    return fastest_precision(device)

@@ -1,0 +1,166 @@
+"""What suve assumes of the machine: its GPUs, its caches and its signals."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from factories import write_pairs
+
+import suve as package
+from suve.compute import Compute, choose_compute, find_devices
+from suve.errors import SuveError
+from suve.renderers.choice import RendererChoice
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Pretend to have GPUs of these capabilities, and a torch built for these architectures."""
+
+    def install(*capabilities, built="sm_75 sm_80 sm_90a"):
+        monkeypatch.setattr("suve.compute._gpu_count", lambda: len(capabilities))
+        monkeypatch.setattr("torch.cuda.get_arch_list", built.split)
+        monkeypatch.setattr("torch.cuda.get_device_capability", lambda d: capabilities[int(d[5:])])
+
+    for backend in (torch.backends.cudnn, torch.backends.cuda.matmul):
+        backend.allow_tf32 = True
+    yield install
+    torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32 = True, False
+
+
+@pytest.fixture
+def train(suve, tmp_path):
+    def run(*flags, fails=False):
+        options = ("--data", tmp_path / "pairs", "--out", tmp_path / "run", "--steps", 2)
+        return suve("train", "uwnr", "--config", tmp_path / "c.yaml", *options, *flags, fails=fails)
+
+    write_pairs(tmp_path / "pairs", 6)
+    (tmp_path / "c.yaml").write_text(
+        "batch_size: 4\nsize: 32\nperceptual_weight: 0\nnetwork: {width: 8}\n"
+    )
+    return run
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_kernels_are_cached_if_they_can_be_and_run_either_way(tmp_path, writable):
+    """A file where each folder would go stands for read-only, and stops even root."""
+    copy = tmp_path / "suve"
+    shutil.copytree(Path(package.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])
+    users = [path for path in copy.rglob("*.py") if re.search(r"@kernel|njit", path.read_text())]
+    if not writable:
+        for path in users:
+            (path.parent / "__pycache__").touch()
+    names = (".".join(path.relative_to(tmp_path).with_suffix("").parts) for path in users)
+    program = f"import {', '.join(names)}\n"
+    program += "import numpy; black = numpy.zeros((8, 8, 3), 'u1')\n"
+    program += "assert suve.metrics.ssim(black, black) > 0.99"
+    (tmp_path / "home").touch()
+    own = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
+    own |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path, env=own)
+    assert any(copy.rglob("*.nbi")) == writable
+
+
+@pytest.mark.parametrize(
+    ("capability", "built", "usable"),
+    [
+        ((6, 1), "sm_75 sm_80 compute_80", False),
+        ((7, 0), "sm_75 sm_80", False),
+        ((8, 9), "sm_75 sm_80", True),
+        ((9, 0), "sm_80 sm_90a", True),
+        ((12, 0), "sm_80 sm_90 sm_100", False),
+        ((12, 0), "sm_90 compute_90", True),
+        ((12, 1), "sm_100 sm_120", True),
+    ],
+)
+def test_auto_takes_only_a_gpu_that_torch_has_code_for(gpus, capability, built, usable):
+    gpus(capability, built=built)
+    assert find_devices("auto") == ["cuda:0" if usable else "cpu"]
+
+
+def test_an_unusable_gpu_is_passed_over_or_refused_by_name(gpus):
+    gpus((6, 1), (8, 6))
+    assert find_devices("auto") == find_devices("cuda") == ["cuda:1"]
+    with pytest.raises(SuveError, match="no code for the architecture of cuda:0"):
+        find_devices("cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("name", "auto"), [("lite", "cpu"), ("physical", "cpu"), ("uwnr", "cuda:0")]
+)
+def test_only_uwnr_seeks_a_gpu_unasked(gpus, name, auto):
+    gpus((8, 0))
+    choice = RendererChoice(name, None, None, "fp32")
+    assert choice.devices("auto") == [auto] and choice.devices("cuda") == ["cuda:0"]
+
+
+def test_a_default_render_beside_a_gpu_imports_no_torch():
+    program = """
+import sys, numpy, suve.compute
+suve.compute._gpu_count = lambda: 1
+image = numpy.zeros((8, 8, 3), "u1")
+suve.render(image, numpy.ones((8, 8)), image)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "fp32"), ((8, 0), "bf16")])
+def test_auto_precision_is_never_float16(gpus, capability, precision):
+    gpus(capability)
+    assert choose_compute() == Compute("cuda:0", precision)
+
+
+def test_fp32_on_a_gpu_is_not_tf32(gpus):
+    gpus((8, 0))
+    choose_compute("cpu", "fp32")
+    choose_compute("cuda", "bf16")
+    assert torch.backends.cudnn.allow_tf32
+    choose_compute("cuda", "fp32")
+    assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
+
+
+def test_a_damaged_frame_gives_the_same_line_from_a_loader_worker(train, tmp_path):
+    for path in (tmp_path / "pairs/raw").iterdir():
+        path.write_bytes(path.read_bytes()[:500])
+    alone, worker = (train("--workers", n, fails=True).stderr.splitlines()[-1] for n in (0, 1))
+    assert worker == alone and alone.startswith(f"Error: {tmp_path / 'pairs/raw'}")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB."),
+        RuntimeError("CUDA error: out of memory\nCUDA kernel errors might be reported later"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_a_full_gpu_is_one_message_and_a_bug_is_not_hidden(train, monkeypatch, error):
+    errors = [RuntimeError("a bug"), error]
+
+    def fail(*_):
+        raise errors.pop()
+
+    monkeypatch.setattr("suve.training.stepper.Stepper.step", fail)
+    assert "Error: the GPU ran out of memory" in train(fails=True).stderr
+    with pytest.raises(RuntimeError, match="a bug"):
+        train()
+
+
+def test_tests_can_interrupt_their_children_in_a_background_job(tmp_path):
+    (tmp_path / "test_child.py").write_text("""
+import subprocess, sys
+def test_child():
+    assert subprocess.call([sys.executable, "-c", "import signal; signal.raise_signal(2)"])
+""")
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "conftest", "--rootdir", tmp_path, tmp_path],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        cwd=Path(__file__).parent,
+        check=True,
+    )
