@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -310,15 +311,29 @@ def test_losses_against_their_definitions():
     first, second = (torch.tensor(image).permute(2, 0, 1)[None] / 255 for image in (photo, clean))
     assert losses.ssim(first, second).item() == pytest.approx(exact_ssim(photo, clean), abs=1e-4)
     assert losses.dark_channel(first)[0, 0, 20, 3] * 255 == photo[13:28, :11, 1:].min()
-    np.testing.assert_allclose(losses.light_field(torch.full((1, 3, 9, 20), 0.25)), 0.25, atol=1e-6)
+    blurs = [cv2.GaussianBlur(photo / 255, (6 * sigma + 1,) * 2, sigma) for sigma in (15, 60, 90)]
+    field = losses.light_field(first)[0].permute(1, 2, 0)
+    np.testing.assert_allclose(field, np.mean(blurs, axis=0), atol=1e-5)
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("precision", ["auto", "fp16"])
-@pytest.mark.parametrize("network", CONFIGS)
-def test_cuda_trains_and_resumes(suve, command, tmp_path, network, precision):
-    for steps in (3, 6):
-        suve(
-            *command(network, "run", "--steps", steps, "--device", "cuda", "--precision", precision)
-        )
-    assert latest(tmp_path / "run").run["step"] == 6
+@pytest.mark.parametrize(
+    ("network", "precision"),
+    [*((network, "auto") for network in CONFIGS), ("uwnr", "fp32"), ("uwnr", "fp16")],
+)
+def test_cuda_trains_and_resumes_as_the_cpu_does(suve, command, tmp_path, network, precision):
+    def train(device, precision):
+        weights = []
+        for steps in (1, 3):
+            flags = ("--steps", steps, "--device", device, "--precision", precision)
+            assert f"({device}" in suve(*command(network, device, *flags)).stderr
+            arrays = sorted(latest(tmp_path / device).weights.items())
+            weights.append(np.concatenate([array.ravel() for _, array in arrays]))
+        log = [entry["loss"] for entry in log_of(tmp_path / device) if "loss" in entry]
+        return [loss for entry in log for loss in entry.values()], weights[1] - weights[0]
+
+    cpu_losses, cpu_change = train("cpu", "fp32")
+    gpu_losses, gpu_change = train("cuda", precision)
+    most_in_loss, most_in_change = (1e-3, 0.02) if precision == "fp32" else (0.02, 0.2)
+    assert gpu_losses == pytest.approx(cpu_losses, rel=most_in_loss)
+    assert np.abs(gpu_change - cpu_change).sum() < most_in_change * np.abs(cpu_change).sum()
