@@ -13,6 +13,8 @@ from suve.cli import main
 # On tiny tensors torch's threads only wait for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+pytest_plugins = ["simulated_cuda"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -69,11 +71,3 @@ def pytest_configure(config):
     # The other tests ask for the CPU's exact results.
     if config.option.markexpr != "cuda":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda"):
-        import torch
-
-        if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA GPU, and `pytest -m cuda`")

@@ -6,8 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from factories import write_pairs
@@ -164,3 +166,34 @@ def test_child():
         cwd=Path(__file__).parent,
         check=True,
     )
+
+
+DEVICE_BUGS = {
+    "a constant left behind": lambda x: x + torch.ones(3),
+    "a module left behind": lambda x: torch.nn.Linear(3, 3)(x),
+    "an input left behind": lambda x: torch.nn.Linear(3, 3).to(x.device)(torch.ones(3)),
+    "a total left behind": lambda x: torch.zeros(()).add_(x.sum()),
+    "a result taken back early": lambda x: torch.cat([x.exp()[1:], x.cpu()]),
+    "a GPU index into the CPU": lambda x: torch.ones(3)[x.long()],
+    "numpy()": lambda x: x.new_zeros(2).numpy(),
+    "asarray": lambda x: np.asarray(x * 2),
+}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("bug", DEVICE_BUGS)
+def test_planted_device_bugs_are_caught_on_any_thread(bug):
+    x = torch.ones(3, device="cuda")
+    with pytest.raises((RuntimeError, TypeError), match="device"):
+        DEVICE_BUGS[bug](x)
+    with ThreadPoolExecutor(1) as pool, pytest.raises((RuntimeError, TypeError), match="device"):
+        pool.submit(torch.inference_mode()(DEVICE_BUGS[bug]), x).result()
+
+
+@pytest.mark.cuda
+def test_what_cuda_allows_is_allowed():
+    source = torch.arange(3.0)
+    x = source.to("cuda")
+    assert x.is_cuda and not source.is_cuda
+    x = (x * torch.tensor(2.0))[torch.tensor([2, 1, 0])]
+    assert x.is_cuda and source.copy_(x).numpy().tolist() == x.cpu().numpy().tolist() == [4, 2, 0]

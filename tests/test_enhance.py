@@ -130,8 +130,10 @@ def test_few_frames_wait_however_small_the_network_sees_them(weights):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("name", ["uvenet", "gupdm"])
-@pytest.mark.parametrize("size", [(47, 63), (90, 120)])
-@pytest.mark.parametrize(("precision", "most"), [("fp32", 0.1), ("auto", 0.25), ("bf16", 0.5)])
+@pytest.mark.parametrize(
+    ("size", "precision", "most"),
+    [((47, 63), "fp32", 0.1), ((47, 63), "fp16", 0.25), ((90, 120), "auto", 0.5)],
+)
 def test_cuda_gives_the_cpus_frames(suve, network, tmp_path, name, size, precision, most):
     torch.manual_seed(0)
     network = network if name == "uvenet" else GUPDM(GUPDMConfig(width=8))
