@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -33,19 +34,6 @@ def gpus(monkeypatch):
         backend.allow_tf32 = True
     yield install
     torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32 = True, False
-
-
-@pytest.fixture
-def train(suve, tmp_path):
-    def run(*flags, fails=False):
-        options = ("--data", tmp_path / "pairs", "--out", tmp_path / "run", "--steps", 2)
-        return suve("train", "uwnr", "--config", tmp_path / "c.yaml", *options, *flags, fails=fails)
-
-    write_pairs(tmp_path / "pairs", 6)
-    (tmp_path / "c.yaml").write_text(
-        "batch_size: 4\nsize: 32\nperceptual_weight: 0\nnetwork: {width: 8}\n"
-    )
-    return run
 
 
 @pytest.mark.parametrize("writable", [True, False])
@@ -127,11 +115,17 @@ def test_fp32_on_a_gpu_is_not_tf32(gpus):
     assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
 
 
-def test_a_damaged_frame_gives_the_same_line_from_a_loader_worker(train, tmp_path):
-    for path in (tmp_path / "pairs/raw").iterdir():
-        path.write_bytes(path.read_bytes()[:500])
-    alone, worker = (train("--workers", n, fails=True).stderr.splitlines()[-1] for n in (0, 1))
-    assert worker == alone and alone.startswith(f"Error: {tmp_path / 'pairs/raw'}")
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_damaged_frame_is_one_line_from_a_loader_worker_too(suve, dataset, tmp_path, workers):
+    data = shutil.copytree(dataset, tmp_path / "data")
+    for path in (data / "videos").iterdir():
+        with h5py.File(path, "r+") as video:
+            for index in range(len(video["clean"])):
+                video["clean"].id.write_direct_chunk((index, 0, 0, 0), b"damaged")
+    flags = ("--config", "uvenet-small", "--size", 32, "--steps", 1, "--workers", workers)
+    output = suve("train", "uvenet", "--data", data, "--out", tmp_path / "run", *flags, fails=True)
+    assert "Training uvenet" in output.stderr and "Traceback" not in output.stderr
+    assert re.fullmatch(r"Error: .*h5: frame \d+ of .* is damaged", output.stderr.splitlines()[-1])
 
 
 @pytest.mark.parametrize(
@@ -142,16 +136,18 @@ def test_a_damaged_frame_gives_the_same_line_from_a_loader_worker(train, tmp_pat
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
-def test_a_full_gpu_is_one_message_and_a_bug_is_not_hidden(train, monkeypatch, error):
+def test_a_full_gpu_is_one_message_and_a_bug_is_not_hidden(suve, monkeypatch, tmp_path, error):
     errors = [RuntimeError("a bug"), error]
 
     def fail(*_):
         raise errors.pop()
 
     monkeypatch.setattr("suve.training.stepper.Stepper.step", fail)
-    assert "Error: the GPU ran out of memory" in train(fails=True).stderr
+    pairs = write_pairs(tmp_path / "pairs", 2)
+    command = ("train", "lite", "--data", pairs, "--out", tmp_path / "run", "--batch-size", 1)
+    assert "Error: the GPU ran out of memory" in suve(*command, fails=True).stderr
     with pytest.raises(RuntimeError, match="a bug"):
-        train()
+        suve(*command)
 
 
 def test_tests_can_interrupt_their_children_in_a_background_job(tmp_path):
