@@ -3,6 +3,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from av.video.reformatter import Colorspace
 from footage import decoded, distance, panning, pixels, record
 
 from suve import SuveError
@@ -27,7 +28,8 @@ def test_videos_keep_size_and_colour_in_a_form_that_browsers_play(tmp_path, size
     write_video(path, iter(frames), 30000 / 1001)
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        assert (stream.codec.name, stream.pix_fmt, stream.colorspace) == (codec, "yuv420p", 1)
+        decoder = stream.codec_context
+        assert (decoder.name, decoder.pix_fmt, decoder.colorspace) == (codec, "yuv420p", 1)
         assert stream.average_rate == Fraction(30000, 1001)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     assert distance(list(Video.open(path).frames()), frames) < 1.5
@@ -40,8 +42,55 @@ def test_full_range_video_is_not_stretched(tmp_path):
     assert distance(list(Video.open(path).frames()), frames) < 1.5
 
 
+@pytest.mark.parametrize(
+    ("size", "matrix", "tag"),
+    [
+        ((720, 1280), Colorspace.ITU709, 2),
+        ((720, 960), Colorspace.ITU709, 2),
+        ((576, 720), Colorspace.ITU601, 2),
+        ((720, 1280), Colorspace.ITU601, 6),
+    ],
+)
+def test_untagged_video_has_the_colours_that_players_show(tmp_path, size, matrix, tag):
+    rgb = np.full((*size, 3), (20, 180, 90), np.uint8)
+    frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(
+        format="yuv420p", dst_colorspace=matrix, dst_color_range="MPEG"
+    )
+    with av.open(str(tmp_path / "a.mp4"), "w") as output:
+        stream = output.add_stream("libx264", 25)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = size
+        encoder.colorspace = frame.colorspace = tag
+        output.mux(stream.encode(frame) + stream.encode(None))
+    assert decoded(tmp_path / "a.mp4")[0].colorspace == tag
+    assert distance(list(Video.open(tmp_path / "a.mp4").frames()), [rgb]) < 1.5
+
+
+@pytest.mark.parametrize("count", [2, 8])
+@pytest.mark.parametrize(
+    ("name", "order"), [("a.mp4", "tff"), ("a.mts", "bff"), ("a.avi", "tff"), ("a.h264", "tff")]
+)
+def test_interlaced_video_is_not_combed_and_keeps_its_timing(suve, tmp_path, name, order, count):
+    def prepare(stream):
+        stream.codec_context.options = {"flags": "+ildct", "crf": "5"}
+
+    def combing(frames):
+        return np.abs(np.diff(np.asarray(frames, float), 2, axis=1)).mean()
+
+    fields = np.array(panning(12 * count, 96, 128)[::6])
+    woven, late = fields[::2].copy(), slice(order == "tff", None, 2)
+    woven[:, late] = fields[1::2, late]
+    source = record(tmp_path / name, woven, prepare=prepare, fields=order)
+    assert combing(pixels(source)) > 20
+    assert distance(list(Video.open(source).frames()), fields[::2]) < 3
+    suve("enhance", source, "--method", "udcp", "--out", tmp_path / "out.mp4")
+    times = [frame.time for frame in decoded(tmp_path / "out.mp4")]
+    assert np.diff(times) == pytest.approx([0.04] * (count - 1))
+    assert combing(pixels(tmp_path / "out.mp4")) < 10
+
+
 def _full_range(stream):
-    stream.pix_fmt = "yuvj420p"
+    stream.codec_context.pix_fmt = "yuvj420p"
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
@@ -91,8 +140,9 @@ def test_frames_come_upright_and_are_stored_as_they_were(tmp_path, turns, mirror
 
 def test_wide_pixels_and_hdr_tags_are_kept(tmp_path):
     def prepare(stream):
-        stream.pix_fmt, stream.color_primaries, stream.color_trc = "yuv420p10le", 9, 18
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.color_primaries, encoder.color_trc = "yuv420p10le", 9, 18
+        encoder.sample_aspect_ratio = Fraction(4, 3)
 
     out = Video.open(rewritten(record(tmp_path / "a.mp4", panning(2), prepare=prepare)))
     assert (out.pixel_aspect, out.primaries, out.transfer) == (Fraction(4, 3), 9, 18)
@@ -115,9 +165,9 @@ def test_sound_is_kept_as_aac(tmp_path, name, sound):
     with av.open(str(rewritten(record(tmp_path / name, panning(25), sound=sound)))) as container:
         track = container.streams.audio[0]
         samples = np.concatenate([part.to_ndarray()[0] for part in container.decode(track)])
-        assert track.codec.name == "aac"
-        assert len(samples) / track.rate == pytest.approx(1, abs=0.1)
-        pitch = np.abs(np.fft.rfft(samples)).argmax() * track.rate / len(samples)
+        assert track.codec_context.name == "aac"
+        assert len(samples) / track.codec_context.rate == pytest.approx(1, abs=0.1)
+        pitch = np.abs(np.fft.rfft(samples)).argmax() * track.codec_context.rate / len(samples)
         assert pitch == pytest.approx(440, abs=2)
 
 

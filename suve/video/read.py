@@ -1,30 +1,38 @@
 """Decoding a video file, and refusing one that is cut short or damaged."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import av.filter
 import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
+from PIL import Image, ImageSequence
 
 from suve.errors import SuveError
 from suve.images import LARGEST_SIDE
+from suve.streams import keeping_tags
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
     | {".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m"}
+    | {".3g2", ".asf", ".dv", ".f4v", ".h264", ".h265", ".hevc", ".m2t", ".m2v", ".mjpeg", ".vob"}
 )
 # Without these flags, FFmpeg's conversions between YUV and RGB are about a level too dark.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # Cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, has to be told so.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+_ONE_FOR_EACH = "mode=send_frame:deint=interlaced"
+_UNTAGGED = 2  # AVCOL_SPC_UNSPECIFIED
 
 
 class Orientation(NamedTuple):
@@ -126,25 +134,68 @@ class Video:
         return (frame.rgb for frame in self.timed_frames())
 
     def timed_frames(self) -> Iterator[TimedFrame]:
-        usual_duration = max(1, round(1 / (self.rate * self.time_base)))
-        converter, previous, size = VideoReformatter(), None, None
+        converter, size = VideoReformatter(), None
         with open_video(self.path) as container:
-            stream = _picture_stream(self.path, container)
-            for number, frame in enumerate(container.decode(stream), 1):
-                if frame.is_corrupt:
-                    raise _broken(self.path, f"frame {number} is damaged")
-                _require_modest(self.path, frame.width, frame.height)
+            for times, frame in keeping_tags(_progressive, self._decode(container)):
                 size = size or (frame.width, frame.height)
                 rgb = converter.reformat(
-                    frame, *size, "rgb24", interpolation=EXACT, src_color_range=frame.color_range
+                    frame,
+                    *size,
+                    "rgb24",
+                    src_colorspace=_assumed_matrix(frame),
+                    interpolation=EXACT,
+                    src_color_range=frame.color_range,
                 )
-                # AVI stores only the order of decoding, and a bare stream no times at all.
-                start = (frame.dts if container.format.name == "avi" else frame.pts) or 0
-                if previous is not None and start <= previous.start:
-                    start = previous.start + previous.duration
-                upright = self.orientation.upright(rgb.to_ndarray())
-                previous = TimedFrame(upright, start, frame.duration or usual_duration)
-                yield previous
+                yield TimedFrame(self.orientation.upright(rgb.to_ndarray()), *times)
+
+    def _decode(self, container: InputContainer) -> Iterator[tuple[tuple[int, int], av.VideoFrame]]:
+        """Each stored picture, after its start and duration."""
+        usual_duration = max(1, round(1 / (self.rate * self.time_base)))
+        start = duration = 0
+        for number, frame in enumerate(container.decode(_picture_stream(self.path, container)), 1):
+            if frame.is_corrupt:
+                raise _broken(self.path, f"frame {number} is damaged")
+            _require_modest(self.path, frame.width, frame.height)
+            # AVI stores only the order of decoding, and a bare stream no times at all.
+            stated = (frame.dts if container.format.name == "avi" else frame.pts) or 0
+            start = stated if number == 1 or stated > start else start + duration
+            duration = frame.duration or usual_duration
+            yield (start, duration), frame
+
+
+def _assumed_matrix(frame: av.VideoFrame) -> Colorspace | None:
+    """Players take untagged video above PAL's size as BT.709, where FFmpeg takes BT.601."""
+    high_definition = frame.width >= 1280 or frame.height > 576
+    return Colorspace.ITU709 if frame.colorspace == _UNTAGGED and high_definition else None
+
+
+def _progressive(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """One frame for each, deinterlaced if it is flagged as interlaced."""
+    interlaced = False
+
+    def buffer_of(frame: av.VideoFrame) -> str | None:
+        # Once begun, the filter sees progressive frames too, since it needs a frame's neighbours.
+        nonlocal interlaced
+        interlaced |= frame.interlaced_frame
+        if not interlaced or min(frame.width, frame.height) < 16:  # bwdif needs room
+            return None
+        return (
+            f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1"
+            f":colorspace={frame.colorspace}:range={frame.color_range}"
+        )
+
+    for buffer, run in groupby(frames, buffer_of):
+        if buffer is None:
+            yield from run
+            continue
+        graph = av.filter.Graph()
+        source, sink = graph.add("buffer", buffer), graph.add("buffersink")
+        graph.link_nodes(source, graph.add("bwdif", _ONE_FOR_EACH), sink).configure()
+        for frame in chain(run, [None]):
+            graph.vpush(frame)
+            with suppress(av.BlockingIOError, av.EOFError):
+                while True:
+                    yield graph.vpull()
 
 
 def _fraction(ratio: Any) -> Fraction | None:
@@ -168,11 +219,23 @@ def _require_modest(path: Path, width: int, height: int) -> None:
         )
 
 
+def _require_whole_gif(path: Path) -> None:
+    """A GIF states no length, and FFmpeg shows half a frame as if it were whole."""
+    try:
+        with Image.open(path) as gif:
+            for frame in ImageSequence.Iterator(gif):
+                frame.load()
+    except (OSError, ValueError, IndexError, struct.error, Image.DecompressionBombError):
+        raise _broken(path, "a frame is incomplete") from None
+
+
 def _count_pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> int:
     """FFmpeg ends a cut file as it ends a whole one, so compare it with what its header says."""
     length = path.stat().st_size
     if any(entry.pos + entry.size > length for entry in stream.index_entries):
         raise _broken(path, "its last frames are missing")
+    if container.format.name == "gif":
+        _require_whole_gif(path)
     count, reached = 0, Fraction(0)
     for packet in container.demux():
         if packet.stream is stream and packet.size:
