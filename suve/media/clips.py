@@ -14,10 +14,10 @@ import numpy as np
 
 from suve.errors import SuveError
 from suve.files import PARTIAL_SUFFIX, remove_partials
-from suve.images import IMAGE_SUFFIXES, Size, read_image, write_image
+from suve.images import Size, UnknownRangeError, fills_16_bits, read_image, write_image
 from suve.video import Transform, Video, rewrite_video
 
-_PHOTO_SUFFIXES = (".png", *sorted(IMAGE_SUFFIXES - {".png", ".pgm"}))
+_PHOTO_SUFFIXES = (".png", ".bmp", ".jpeg", ".jpg", ".ppm", ".tif", ".tiff", ".webp")
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,15 @@ class Clip(ABC):
 
     def frames(self) -> Iterator[np.ndarray]:
         """Upright RGB uint8 frames of one size, read as they are needed."""
-        first = None
+        first, full_range = None, False
         for file in self.files:
-            frame = read_image(file)
+            try:
+                frame = read_image(file, full_range=full_range)
+            except UnknownRangeError:
+                # One bright frame shows that the others are merely dark.
+                if not (full_range := any(map(fills_16_bits, self.files))):
+                    raise
+                frame = read_image(file, full_range=True)
             first = first or Size.of(frame)
             if Size.of(frame) != first:
                 raise SuveError(

@@ -8,10 +8,11 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from PIL import GifImagePlugin
 
 from suve.errors import SuveError, counted
-from suve.files import natural_order, walk_files
-from suve.images import IMAGE_SUFFIXES, read_image
+from suve.files import natural_order
+from suve.images import IMAGE_SUFFIXES, read_image, readable_files
 from suve.media.clips import Clip, FrameFolder, Photo, VideoFile
 from suve.video import VIDEO_SUFFIXES
 
@@ -34,20 +35,21 @@ def find_clips(root: Path, images: Images = "auto") -> list[Clip]:
     """
     if not root.exists():
         raise SuveError(f"{root} does not exist")
+    found = readable_files(root)
     if not root.is_dir():
-        kind = Photo if root.suffix.lower() in IMAGE_SUFFIXES else VideoFile
-        return [kind(root.stem, root)]
+        is_photo = root.suffix.lower() in IMAGE_SUFFIXES and not _is_video(root)
+        return [(Photo if is_photo else VideoFile)(root.stem, root)]
     clips: list[Clip] = []
     folders: dict[Path, list[Path]] = defaultdict(list)
-    for file in walk_files(root):
-        if file.suffix.lower() in VIDEO_SUFFIXES:
+    for file in found:
+        if _is_video(file):
             clips.append(VideoFile(_file_name(file, root), file))
         elif file.suffix.lower() in IMAGE_SUFFIXES:
             folders[file.parent].append(file)
     for folder, files in folders.items():
         clips += _image_clips(root, folder, files, images)
     if not clips:
-        raise SuveError(f"{root} holds no videos or images")
+        raise SuveError(f"{root} holds no videos or images that suve can read")
     return sorted(clips, key=lambda clip: natural_order(clip.name))
 
 
@@ -56,6 +58,16 @@ def describe(clips: Sequence[Clip]) -> str:
     nouns = {VideoFile: "video", FrameFolder: "frame folder", Photo: "photo"}
     kinds = Counter(nouns[type(clip)] for clip in clips)
     return ", ".join(counted(count, noun) for noun, count in kinds.items())
+
+
+def _is_video(file: Path) -> bool:
+    if file.suffix.lower() != ".gif":
+        return file.suffix.lower() in VIDEO_SUFFIXES
+    try:
+        with GifImagePlugin.GifImageFile(file) as gif:
+            return gif.is_animated
+    except Exception:
+        return False  # it is reported when its clip is read
 
 
 def _file_name(file: Path, root: Path) -> str:
@@ -89,7 +101,7 @@ def _is_film(files: Sequence[Path]) -> bool:
     cuts = 0
     for start in starts:
         try:
-            first, second = read_image(files[start]), read_image(files[start + 1])
+            first, second = (read_image(file, full_range=True) for file in files[start : start + 2])
         except SuveError:
             continue  # it is reported when its clip is read
         if first.shape != second.shape:
