@@ -12,10 +12,11 @@ from gupdm_aug.generators import (
     draw,
     vary,
     vary_atmosphere,
+    vary_image,
     vary_transmission,
 )
 from gupdm_aug.transform import Redegrade
-from gupdm_aug.udcp import Water, estimate, estimate_atmosphere
+from gupdm_aug.udcp import Water, estimate, estimate_atmosphere, estimate_transmission
 from gupdm_aug.water import WATER_TYPES, attenuation, transmission_from_depth
 
 __all__ = [
@@ -30,10 +31,12 @@ __all__ = [
     "draw",
     "estimate",
     "estimate_atmosphere",
+    "estimate_transmission",
     "restore",
     "scatter",
     "transmission_from_depth",
     "vary",
     "vary_atmosphere",
+    "vary_image",
     "vary_transmission",
 ]

@@ -15,7 +15,7 @@ def degrade(image: Array, transmission: Array, atmosphere: Array) -> Array:
     picture = Picture(image)
     share = picture.planar_transmission(transmission)
     light = picture.planar(atmosphere, "atmosphere")
-    return picture.image(scatter(picture.planes, share, light))
+    return picture.image(scatter, share, light)
 
 
 def restore(image: Array, transmission: Array, atmosphere: Array, *, floor: float = 0.2) -> Array:
@@ -23,6 +23,10 @@ def restore(image: Array, transmission: Array, atmosphere: Array, *, floor: floa
     if not 0 < floor <= 1:
         raise ValueError(f"floor must be above 0 and at most 1, not {floor}")
     picture = Picture(image)
-    share = picture.planar_transmission(transmission).clip(floor, 1)
+    share = picture.planar_transmission(transmission)
     light = picture.planar(atmosphere, "atmosphere")
-    return picture.image(scatter(picture.planes, 1 / share, light))
+
+    def inverse(planes: Array, share: Array, light: Array) -> Array:
+        return scatter(planes, 1 / share.clip(floor, 1), light)
+
+    return picture.image(inverse, share, light)

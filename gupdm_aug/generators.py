@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gupdm_aug.equation import scatter
-from gupdm_aug.layout import Array, Picture, convert
+from gupdm_aug.layout import Array, Picture
 from gupdm_aug.udcp import planar_water
 
 Range = tuple[float, float]
@@ -95,6 +95,24 @@ def vary(
     return _vary(Picture(image, clip), transmission, atmosphere, lambda_, gamma)
 
 
+def vary_image(
+    image: Array,
+    transmission: Array = None,
+    atmosphere: Array = None,
+    *,
+    lambda_: Array = (1, 1, 1),
+    gamma: Array = (1, 1, 1),
+    clip: bool | None = None,
+) -> Array:
+    """The image of `vary` alone, without the time and memory that its varied T takes."""
+    picture = Picture(image, clip)
+
+    def varied(planes: Array, share: Array, factor: Array, light: Array) -> Array:
+        return scatter(planes, _scaled(share, factor), light)
+
+    return picture.image(varied, *_terms(picture, transmission, atmosphere, lambda_, gamma))
+
+
 def require_ranges(lambda_range: Range, gamma_range: Range) -> None:
     for name, limits in (("lambda", lambda_range), ("gamma", gamma_range)):
         if np.shape(limits) != (2,) or not 0 <= limits[0] <= limits[1] < math.inf:
@@ -106,16 +124,28 @@ def require_ranges(lambda_range: Range, gamma_range: Range) -> None:
 def _vary(
     picture: Picture, transmission: Array, atmosphere: Array, lambda_: Array, gamma: Array
 ) -> Variant:
-    share, light = planar_water(picture, transmission, atmosphere)
-    share = (share * picture.planar(gamma, "gamma", math.inf)).clip(0, 1)
-    light = (light * picture.planar(lambda_, "lambda", math.inf)).clip(0, 1)
+    share, factor, light = _terms(picture, transmission, atmosphere, lambda_, gamma)
+    share = _scaled(share, factor)
     return Variant(
-        picture.image(scatter(picture.planes, share, light)),
+        picture.image(scatter, share, light),
         picture.map(share),
         picture.colour(light),
-        convert(lambda_, picture.planes),
-        convert(gamma, picture.planes),
+        picture.convert(lambda_),
+        picture.convert(gamma),
     )
+
+
+def _terms(
+    picture: Picture, transmission: Array, atmosphere: Array, lambda_: Array, gamma: Array
+) -> tuple[Array, Array, Array]:
+    """T, gamma and lambda A. The first two are left apart, since their product is large."""
+    share, light = planar_water(picture, transmission, atmosphere)
+    factor = picture.planar(gamma, "gamma", math.inf)
+    return share, factor, _scaled(light, picture.planar(lambda_, "lambda", math.inf))
+
+
+def _scaled(planes: Array, factor: Array) -> Array:
+    return (planes * factor).clip(0, 1)
 
 
 def _uniform(rng: Any, shape: tuple[int, ...]) -> np.ndarray:

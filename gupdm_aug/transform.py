@@ -7,14 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gupdm_aug.generators import (
-    GAMMA_RANGE,
-    LAMBDA_RANGE,
-    Range,
-    require_ranges,
-    vary_transmission,
-)
-from gupdm_aug.layout import Array
+from gupdm_aug.generators import GAMMA_RANGE, LAMBDA_RANGE, Range, draw, require_ranges, vary_image
+from gupdm_aug.layout import Array, library_of
 
 
 class Redegrade:
@@ -22,6 +16,7 @@ class Redegrade:
 
     An item is an image or a clip, a mapping that has one under `key`, or a tuple or list that
     starts with one. The rest of it, such as the ground truth, passes through untouched.
+    Four axes are a clip, or with `clip=False` a batch. Each member of a batch gets its own draws.
     """
 
     def __init__(
@@ -32,11 +27,12 @@ class Redegrade:
         key: str = "underwater",
         lambda_range: Range = LAMBDA_RANGE,
         gamma_range: Range = GAMMA_RANGE,
+        clip: bool = True,
     ) -> None:
         if not 0 <= probability <= 1:
             raise ValueError(f"probability must be in the range 0..1, not {probability}")
         require_ranges(lambda_range, gamma_range)
-        self.probability, self.key = probability, key
+        self.probability, self.key, self.clip = probability, key, clip
         self.lambda_range, self.gamma_range = lambda_range, gamma_range
         self._seeds = (seed, _rank())
         self._rng = np.random.default_rng(self._seeds)
@@ -55,12 +51,13 @@ class Redegrade:
         return self._redegrade(item, rng)
 
     def _redegrade(self, image: Array, rng: np.random.Generator) -> Array:
+        if getattr(image, "ndim", 0) > (4 if self.clip else 3) and len(image):
+            return library_of(image).stack([self._redegrade(member, rng) for member in image])
         if rng.random() >= self.probability:
             return image
         gamma_range = self.gamma_range if rng.random() < 0.5 else (1, 1)
-        return vary_transmission(
-            image, rng=rng, lambda_range=self.lambda_range, gamma_range=gamma_range, clip=True
-        ).image
+        lambda_, gamma = draw(rng, self.lambda_range, gamma_range)
+        return vary_image(image, lambda_=lambda_, gamma=gamma, clip=True)
 
     def _stream(self) -> np.random.Generator:
         """Each epoch's workers get copies of one state, so each must start a stream of its own."""

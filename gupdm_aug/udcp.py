@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gupdm_aug.filters import guided_filter, window_minimum
-from gupdm_aug.layout import Array, Picture, convert
+from gupdm_aug.layout import Array, Picture, library_of
 
 PATCH_RADIUS = 7
 GUIDE_RADIUS = 50
@@ -36,31 +36,46 @@ def estimate_atmosphere(image: Array, *, clip: bool | None = None) -> Array:
     return picture.colour(_atmosphere(picture))
 
 
+def estimate_transmission(
+    image: Array, atmosphere: Array = None, *, clip: bool | None = None
+) -> Array:
+    """T alone, with one channel for all three, which takes a third of the memory."""
+    picture = Picture(image, clip)
+    return picture.grey(planar_water(picture, None, atmosphere).transmission)
+
+
 def planar_water(picture: Picture, transmission: Array, atmosphere: Array) -> Water:
     """What the caller gave, with an estimate in the place of None."""
     light = _atmosphere(picture) if atmosphere is None else picture.planar(atmosphere, "atmosphere")
     if transmission is None:
-        return Water(_transmission(picture, light), light)
+        # The guided filter takes means of means.
+        reach = PATCH_RADIUS + 2 * GUIDE_RADIUS
+        return Water(picture.compute(_transmission, light, reach=reach), light)
     return Water(picture.planar_transmission(transmission), light)
 
 
-def _dark_channel(picture: Picture, planes: Array) -> Array:
+def _dark_channel(planes: Array) -> Array:
     """Red is left out: under water it is dark at any distance."""
-    darker = picture.xp.minimum(planes[..., 1:2, :, :], planes[..., 2:3, :, :])
+    darker = library_of(planes).minimum(planes[..., 1:2, :, :], planes[..., 2:3, :, :])
     return window_minimum(darker, PATCH_RADIUS)
 
 
-def _atmosphere(picture: Picture) -> Array:
-    dark = _dark_channel(picture, picture.planes)
+def _peak(picture: Picture) -> Array:
+    dark = picture.compute(_dark_channel, reach=PATCH_RADIUS)
     # The peak is usually a plateau. Taking all of it makes A the same for a flipped image.
-    peak = convert(dark == picture.xp.amax(dark, axis=(-2, -1), keepdims=True), dark)
-    total, count = (part.sum((-2, -1), keepdims=True) for part in (picture.planes * peak, peak))
-    light = (total / count).clip(0, 1)
+    return dark == picture.xp.amax(dark, axis=(-2, -1), keepdims=True)
+
+
+def _atmosphere(picture: Picture) -> Array:
+    peak = _peak(picture)
+    totals = [(picture.plane(channel) * peak).sum((-2, -1), keepdims=True) for channel in range(3)]
+    count = picture.convert(peak).sum((-2, -1), keepdims=True)
+    light = (picture.xp.concatenate(totals, axis=-3) / count).clip(0, 1)
     return light.mean(-4, keepdims=True) if picture.is_clip else light
 
 
-def _transmission(picture: Picture, light: Array) -> Array:
-    haze = _dark_channel(picture, picture.planes / light.clip(_DIMMEST_LIGHT, 1))
-    grey = picture.planes.mean(-3, keepdims=True)
+def _transmission(planes: Array, light: Array) -> Array:
+    haze = _dark_channel(planes / light.clip(_DIMMEST_LIGHT, 1))
+    grey = planes.mean(-3, keepdims=True)
     refined = guided_filter(grey, 1 - haze.clip(0, 1), GUIDE_RADIUS, GUIDE_EPSILON)
     return refined.clip(*TRANSMISSION_LIMITS)

@@ -1,7 +1,9 @@
 import math
 import subprocess
 import sys
+import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -113,6 +115,65 @@ def test_arrays_and_tensors_agree(shape, clip):
         close(again.image, variant.image)
 
 
+@pytest.mark.parametrize("shape", [(1800, 20), (2, 9, 500)])
+def test_tiles_leave_no_seams(monkeypatch, shape):
+    image = noise(*shape) ** 0.1 * noise(*shape[:-1], 1, seed=1) * noise(1, shape[-1], seed=2)
+    rows, columns = noise(shape[-2], 1), noise(1, shape[-1])
+
+    def results():
+        water = aug.estimate(image)
+        return (
+            *water,
+            aug.restore(image, *water),
+            aug.degrade(image, rows, columns),
+            aug.vary(image, gamma=(0.5, 1, 2)).image,
+            aug.vary_image(image, aug.estimate_transmission(image), gamma=(0.5, 1, 2)),
+        )
+
+    whole = results()
+    close(whole[-1], whole[-2], 0)
+    monkeypatch.setattr("gupdm_aug.layout._TILE_VALUES", 500)
+    monkeypatch.setattr("gupdm_aug.layout._TILE_WIDTH", 120)
+    for tiled, expected in zip(results(), whole, strict=True):
+        close(tiled, expected, 1e-6)
+
+
+@pytest.mark.parametrize("command", [["enhance", "--method", "udcp"], ["degrade"]])
+def test_a_large_photo_takes_few_bytes_a_pixel(suve, tmp_path, monkeypatch, command):
+    """48 megapixels in 1.5 GB are 31 bytes a pixel, for the arrays and all else."""
+    photo, out = tmp_path / "photo.png", tmp_path / "out"
+    pixels = (255 * noise(2600, 400)).astype(np.uint8)
+    cv2.imwrite(photo, pixels[:8, :8])
+    suve(*command, photo, "--out", tmp_path / "imports")
+    cv2.imwrite(photo, pixels)
+    monkeypatch.setattr("gupdm_aug.layout._TILE_WIDTH", 20)
+    monkeypatch.setattr("gupdm_aug.layout._TILE_VALUES", 20_000)
+    monkeypatch.setattr("suve.degrade.write.VALUES_AT_ONCE", pixels.size)
+    tracemalloc.start()
+    try:
+        suve(*command, photo, "--out", out)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak / (pixels.size / 3) < 28
+
+
+def test_variants_written_in_groups_are_the_same(suve, tmp_path, monkeypatch):
+    frames = tmp_path / "frames"
+    frames.mkdir()
+    for index, frame in enumerate(noise(3, 20, 30)):
+        cv2.imwrite(frames / f"{index}.png", (255 * frame).astype(np.uint8))
+
+    def written(out):
+        for kind in ("frames", "photos"):
+            suve("degrade", frames, "--images", kind, "--out", out / kind)
+        return {path.relative_to(out): path.read_bytes() for path in out.rglob("*.png")}
+
+    together = written(tmp_path / "together")
+    monkeypatch.setattr("suve.degrade.write.VALUES_AT_ONCE", 4 * frame.size)
+    assert together and written(tmp_path / "groups") == together
+
+
 def test_variant_by_hand():
     image = np.full((1, 1, 3), 0.8)
     variant = aug.vary(image, (0.5, 0.5, 0.95), 0.5, lambda_=(0.4, 0.6, 0.5), gamma=(0.5, 1, 1.1))
@@ -220,6 +281,25 @@ def test_transform_changes_only_the_underwater_part():
     assert label == "label"
     sometimes = aug.Redegrade(0.25)
     assert 30 < sum(sometimes(frame) is not frame for _ in range(200)) < 70
+
+
+@pytest.mark.parametrize("form", [np.asarray, tensor])
+@pytest.mark.parametrize(("frames", "options"), [((2,), {}), ((), {"clip": False})])
+def test_transform_draws_for_each_member_of_a_batch(form, frames, options):
+    batch = form(np.full((120, *frames, 2, 2, 3), 0.8, np.float32))
+
+    def levels(**ranges):
+        result = aug.Redegrade(0.5, gamma_range=(0, 0), **ranges, **options)(batch)
+        assert (type(result), result.shape) == (type(batch), batch.shape)
+        return np.asarray(result).reshape(120, *frames, -1)[..., 0].reshape(120, -1)
+
+    # With no light, the transmission generator gives black, and the other a tenth of the level.
+    found, counts = np.unique(levels(lambda_range=(0, 0))[:, 0].round(3), return_counts=True)
+    close(found, (0, 0.08, 0.8))
+    close(counts, (30, 30, 60), 15)
+    drawn = levels()
+    changed = drawn[drawn[:, 0] < 0.8]
+    assert len(np.unique(changed)) == len(changed) > 45
 
 
 @pytest.mark.filterwarnings("ignore:This")

@@ -6,7 +6,6 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +16,6 @@ from suve.errors import SuveError
 from suve.media import Clip, FrameFolder, plan_outputs
 from suve.media.results import require_free
 from suve.outputs import claim
-
-STRIP_VALUES = 400_000
 
 
 @dataclass(frozen=True)
@@ -52,13 +49,7 @@ class Variant(NamedTuple):
     gamma: np.ndarray
 
     def of(self, image: np.ndarray, water: gupdm_aug.Water) -> np.ndarray:
-        """In strips that fit the CPU's cache, which more than halves the time of a large frame."""
-        vary = partial(gupdm_aug.vary, lambda_=self.lambda_, gamma=self.gamma)
-        cuts = min(len(image), 1 + image.size // STRIP_VALUES)
-        strips = zip(
-            np.array_split(image, cuts), np.array_split(water.transmission, cuts), strict=True
-        )
-        return np.concatenate([vary(*strip, water.atmosphere).image for strip in strips])
+        return gupdm_aug.vary_image(image, *water, lambda_=self.lambda_, gamma=self.gamma)
 
 
 class Job(NamedTuple):

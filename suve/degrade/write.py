@@ -14,6 +14,10 @@ from suve.degrade.sheet import variant_sheet
 from suve.errors import SuveError
 from suve.files import write_atomically
 from suve.images import write_image
+from suve.streams import batches
+
+# Each writer holds a few copies of its frame. This is six frames of 4K, or one of 48 megapixels.
+VALUES_AT_ONCE = 150_000_000
 
 
 def run_jobs(jobs: Sequence[Job], seed: int) -> list[str]:
@@ -30,10 +34,15 @@ def run_jobs(jobs: Sequence[Job], seed: int) -> list[str]:
 
 
 def _run(job: Job, seed: int, on_frame: Callable[[], object]) -> None:
-    atmosphere = np.mean([gupdm_aug.estimate_atmosphere(frame) for frame in job.clip.frames()], 0)
+    lights, sizes = zip(
+        *((gupdm_aug.estimate_atmosphere(frame), frame.size) for frame in job.clip.frames()),
+        strict=True,
+    )
+    atmosphere = np.mean(lights, 0)
     writers = _Writers(job, atmosphere, on_frame)
-    writers.run()
-    write_image(job.sheet, variant_sheet(*writers.middle, job.variants))
+    for variants in batches(job.variants, max(VALUES_AT_ONCE // sizes[0], 1)):
+        writers.run(variants)
+    write_image(job.sheet, writers.sheet)
     parameters = {
         "input": job.clip.name,
         "seed": seed,
@@ -49,26 +58,26 @@ def _run(job: Job, seed: int, on_frame: Callable[[], object]) -> None:
 class _Writers:
     """A thread for each variant. They keep step, so that a frame's T is estimated only once."""
 
-    middle: tuple[np.ndarray, gupdm_aug.Water]
+    sheet: np.ndarray
     _frame: np.ndarray
     _water: gupdm_aug.Water
 
     def __init__(self, job: Job, atmosphere: np.ndarray, on_frame: Callable[[], object]) -> None:
         self._job, self._atmosphere, self._on_frame = job, atmosphere, on_frame
-        self._frames_to_middle = job.clip.count // 2
-        self._barrier = threading.Barrier(len(job.variants), self._estimate)
+        self._estimated: int | None = None
 
-    def run(self) -> None:
-        with ThreadPoolExecutor(len(self._job.variants)) as pool:
+    def run(self, variants: Sequence[Variant]) -> None:
+        self._barrier = threading.Barrier(len(variants), self._estimate)
+        with ThreadPoolExecutor(len(variants)) as pool:
             try:
-                list(pool.map(self._write, self._job.variants))
+                list(pool.map(self._write, variants))
             finally:
                 self._barrier.abort()
 
     def _write(self, variant: Variant) -> None:
         def varied(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-            for frame in frames:
-                self._frame = frame
+            for index, frame in enumerate(frames):
+                self._index, self._frame = index, frame
                 self._barrier.wait()
                 yield variant.of(frame, self._water)
 
@@ -81,10 +90,12 @@ class _Writers:
             raise
 
     def _estimate(self) -> None:
-        transmission = gupdm_aug.estimate(self._frame, self._atmosphere).transmission
-        # UDCP's T is the same in every channel.
-        self._water = gupdm_aug.Water(transmission[..., :1].copy(), self._atmosphere)
-        if self._frames_to_middle >= 0:
-            self.middle = self._frame, self._water
-        self._frames_to_middle -= 1
+        # A photo's T serves the next group of variants too.
+        if self._index == self._estimated:
+            return
+        transmission = gupdm_aug.estimate_transmission(self._frame, self._atmosphere)
+        self._water, self._estimated = gupdm_aug.Water(transmission, self._atmosphere), self._index
+        # The first frame stands in, should a video be shorter than its header says.
+        if self._index in (0, self._job.clip.count // 2):
+            self.sheet = variant_sheet(self._frame, self._water, self._job.variants)
         self._on_frame()

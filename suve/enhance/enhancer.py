@@ -100,4 +100,6 @@ def _udcp(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         seen = gupdm_aug.estimate_atmosphere(frame)
         atmosphere = seen if atmosphere is None else atmosphere
         atmosphere = atmosphere + ATMOSPHERE_RATE * (seen - atmosphere)
-        yield gupdm_aug.restore(frame, *gupdm_aug.estimate(frame, atmosphere))
+        yield gupdm_aug.restore(
+            frame, gupdm_aug.estimate_transmission(frame, atmosphere), atmosphere
+        )
