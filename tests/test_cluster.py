@@ -217,11 +217,20 @@ def test_the_device_and_auto_precision_are_the_workers(suve, client, command):
 def test_workers_that_outlive_their_build_leave_nothing(
     suve, client, command, local, tmp_path, stop
 ):
-    old_build = [sys.executable, "-m", "suve", *map(str, command), "--seed", "7"]
+    # A shell's background job ignores SIGINT, and so would the processes that it starts.
+    interruptible = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "runpy.run_module('suve', run_name='__main__')"
+    )
+    old_build = [sys.executable, "-c", interruptible, *map(str, command), "--seed", "7"]
     with on_workers(client, held_at_last_frame(tmp_path / "gate")):
         with subprocess.Popen(old_build, stderr=subprocess.DEVNULL) as process:
-            held_process(tmp_path)
-            process.send_signal(stop)
+            try:
+                held_process(tmp_path)
+                process.send_signal(stop)
+                process.wait(120)
+            finally:
+                process.kill()
         assert process.returncode != 0
         if stop == signal.SIGKILL:
             suve("build", *command[3:])
@@ -253,6 +262,44 @@ def test_progress_and_pixels_when_a_worker_is_killed(
     assert min(counted) >= 0 and sum(counted) == len(SCENES) * FRAMES
     assert files_in(tmp_path / "data") == files_in(local)
     assert_same_pixels(tmp_path / "data", local)
+
+
+def test_only_the_video_that_kills_its_workers_fails(suve, client, command, local, tmp_path):
+    guilty, first_death = SCENES[0], tmp_path / "died"
+
+    class Poison(distributed.WorkerPlugin):
+        """A plugin, so that restarted workers have it too."""
+
+        def setup(self, worker):
+            import suve.pipeline.worker as module
+
+            build_video = self.build_video = module.build_video
+
+            def die_or_build(task, *arguments):
+                if task.scene.name == guilty:
+                    first_death.touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                while not first_death.exists():
+                    time.sleep(0.02)
+                return build_video(task, *arguments)
+
+            module.build_video = die_or_build
+
+        def teardown(self, worker):
+            sys.modules["suve.pipeline.worker"].build_video = self.build_video
+
+    scheduler = client.cluster.scheduler
+    client.register_plugin(Poison(), "poison")
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(scheduler, "allowed_failures", 0)
+            report = suve(*command, fails=True).stdout
+    finally:
+        client.wait_for_workers(2)
+        client.unregister_worker_plugin("poison")
+    assert f"failed:  {guilty}: every worker that tried it died" in report
+    assert report.count("failed:") == 1
+    assert files_in(tmp_path / "data") == files_in(local)[1:]
 
 
 def test_tasks_share_a_pool_and_spread_over_the_gpus(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 QUIET_SECONDS = 5
+
+
+class _KilledItsWorkers(SuveError):
+    """Dask gave up on a video, because the workers that had it died."""
 
 
 @contextmanager
@@ -105,20 +110,31 @@ class Cluster:
         news: SimpleQueue[Any] = SimpleQueue()
         running: dict[Future, tuple[VideoTask, Path]] = {}
         shown: Counter[str] = Counter()
+        keys = (f"{build}-{number}" for number in count())
+        suspects: list[VideoTask] = []
+        alone = len(tasks) == 1
+
+        def submit(task: VideoTask) -> None:
+            key = next(keys)
+            hidden = replace(task, path=videos / f".{key}{PARTIAL_SUFFIX}")
+            order = worker.Order(hidden, key, build, ticket, self.device, self.jobs)
+            call = _for_a_worker(partial(worker.fulfil, order))
+            # Long videos first, so that the build does not end waiting for one.
+            future = self.client.submit(call, key=key, priority=len(task.scene.frames))
+            running[future] = task, hidden.path
+            future.add_done_callback(news.put)
+
         try:
             videos.mkdir(exist_ok=True)
             ticket.touch()
             self.client.subscribe_topic(build, lambda event: news.put(tuple(event[1])))
-            for index, task in enumerate(tasks):
-                key = f"{build}-{index}"
-                hidden = replace(task, path=videos / f".{key}{PARTIAL_SUFFIX}")
-                order = worker.Order(hidden, key, build, ticket, self.device, self.jobs)
-                call = _for_a_worker(partial(worker.fulfil, order))
-                # Long videos first, so that the build does not end waiting for one.
-                future = self.client.submit(call, key=key, priority=len(task.scene.frames))
-                running[future] = task, hidden.path
-                future.add_done_callback(news.put)
-            while running:
+            for task in tasks:
+                submit(task)
+            while running or suspects:
+                # Dask blames every video of a worker that dies. Only one that ran alone is guilty.
+                if not running:
+                    alone = True
+                    submit(suspects.pop(0))
                 if isinstance(item := self._wait_for(news), tuple):
                     # A video starts again when its worker dies; its frames are counted once.
                     name, frames = item
@@ -126,8 +142,14 @@ class Cluster:
                     shown[name] = max(frames, shown[name])
                 else:
                     task, written = running.pop(item)
+                    outcome = _outcome_of(item, task)
+                    # Or Dask would build it again when the worker that holds its result dies.
+                    item.release()
+                    if isinstance(outcome, _KilledItsWorkers) and not alone:
+                        suspects.append(task)
+                        continue
                     shown[task.scene.name] = len(task.scene.frames)
-                    if isinstance(outcome := _outcome_of(item, task), BuiltVideo):
+                    if isinstance(outcome, BuiltVideo):
                         written.replace(task.path)
                     yield task, outcome
         finally:
@@ -190,7 +212,7 @@ def _outcome_of(future: "Future", task: VideoTask) -> BuiltVideo | BaseException
     try:
         reply = future.result()
     except KilledWorker:
-        return SuveError("every worker that tried it died, perhaps for lack of memory")
+        return _KilledItsWorkers("every worker that tried it died, perhaps for lack of memory")
     except Exception as error:
         if future.status != "error":
             raise _scheduler_lost() from None
