@@ -92,11 +92,11 @@ def hub():
 def upload(hub, tmp_path):
     """In a process of its own, since huggingface_hub reads its address when it is imported."""
 
-    def run(*arguments, fails=False, token="stand-in"):
+    def run(*arguments, fails=False, token="stand-in", start=("-m", "suve")):
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "HUGGING"))}
         own = {"HF_ENDPOINT": hub.url, "HF_TOKEN": token, "HF_HOME": str(tmp_path / "hf")}
         own |= {"HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "*", "no_proxy": "*"}
-        command = [sys.executable, "-m", "suve", "release", *arguments, "--hub", "lab/water"]
+        command = [sys.executable, *start, "release", *arguments, "--hub", "lab/water"]
         result = subprocess.run(command, env=kept | own, capture_output=True, text=True)
         assert bool(result.returncode) == fails and "Traceback" not in result.stderr, result.stderr
         return result.stderr if fails else result.stdout
@@ -136,6 +136,22 @@ def test_an_unsuitable_repository_is_left_alone(hub, upload, release, private, f
     hub.private, hub.files = private, dict(files)
     assert message in upload(release, fails=True)
     assert (hub.private, hub.files) == (private, files)
+
+
+@pytest.mark.parametrize(
+    ("private", "excess", "warned"), [(None, 1, True), (None, 0, False), (False, 1, False)]
+)
+def test_too_much_for_a_free_private_repository_is_said_first(
+    hub, upload, release, private, excess, warned
+):
+    limit = sum(map(len, contents(release).values())) - excess
+    script = (
+        f"import runpy, suve.dataset.release.hub as hub; hub.FREE_PRIVATE_BYTES = {limit};"
+        "runpy.run_module('suve', run_name='__main__')"
+    )
+    hub.private, hub.takes_commits = private, False
+    said = upload(release, "--public", fails=True, start=("-c", script))
+    assert "again to resume" in said and ("A free account has" in said) == warned
 
 
 def test_nothing_is_sent_without_a_login_or_from_a_damaged_release(hub, upload, release, tmp_path):

@@ -1,9 +1,10 @@
 """Uploading a release to the Hugging Face Hub, as one tag of a dataset repository."""
 
 import glob
+import logging
 from pathlib import Path
 
-from huggingface_hub import HfApi, get_token
+from huggingface_hub import DatasetInfo, HfApi, get_token
 
 from suve.dataset.format import SUMS
 from suve.dataset.release.card import CARD
@@ -14,6 +15,8 @@ from suve.errors import SuveError, some_of
 DATASET = "dataset"
 # What an earlier version may have, and this one not. That version's tag keeps it.
 REPLACED = ["videos/*.h5", "figures/depth.png", "recipe.yaml", TERMS_FILE]
+# https://huggingface.co/docs/hub/storage-limits
+FREE_PRIVATE_BYTES = 100e9
 
 
 def require_login() -> None:
@@ -28,7 +31,10 @@ def upload(release: Path, repository: str, public: bool) -> str:
     api = HfApi()
     try:
         url = api.create_repo(repository, repo_type=DATASET, private=True, exist_ok=True)
-        _require_suitable(api, url.repo_id, tag, public)
+        info = api.dataset_info(url.repo_id)
+        _require_suitable(api, info, tag, public)
+        if info.private:
+            _warn_of_size(sum((release / name).stat().st_size for name in names))
         commit = api.upload_folder(
             repo_id=url.repo_id,
             repo_type=DATASET,
@@ -50,8 +56,18 @@ def upload(release: Path, repository: str, public: bool) -> str:
     return str(url)
 
 
-def _require_suitable(api: HfApi, repository: str, tag: str, public: bool) -> None:
-    info = api.dataset_info(repository)
+def _warn_of_size(size: int) -> None:
+    if size > FREE_PRIVATE_BYTES:
+        logging.getLogger(__name__).warning(
+            f"The release is {size / 1e9:,.1f} GB, and the repository is private while it fills, "
+            f"even with --public. A free account has {FREE_PRIVATE_BYTES / 1e9:g} GB of private "
+            "storage in all. Without a paid plan, stop now, make the repository public on the Hub, "
+            "and run this with --public."
+        )
+
+
+def _require_suitable(api: HfApi, info: DatasetInfo, tag: str, public: bool) -> None:
+    repository = info.id
     if not info.private and not public:
         raise SuveError(
             f"{repository} exists and is public, so everyone would see the upload. "
