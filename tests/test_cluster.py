@@ -307,7 +307,7 @@ def test_tasks_share_a_pool_and_spread_over_the_gpus(monkeypatch, tmp_path):
     choice, workshop = choose_renderer(None, None, "auto"), Workshop()
     elsewhere = replace(choice, weights=tmp_path / choice.weights.name)
     threads_before = cv2.getNumThreads()
-    first, second = (workshop.use(elsewhere, "auto", 2) for _ in range(2))
+    first, second = (workshop.use(elsewhere, "cuda", 2) for _ in range(2))
     (one, pool), (other, same_pool) = first.__enter__(), second.__enter__()
     assert {one.device, other.device} == {"cuda:0", "cuda:1"} and pool is same_pool
     first.__exit__(None, None, None)

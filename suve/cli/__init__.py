@@ -2,7 +2,10 @@
 
 import errno
 import gc
+import io
+import logging
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -34,6 +37,30 @@ FIXES = {
 }
 
 
+class _Remarks(logging.Handler):
+    """Prints the package's log on stderr, without tearing a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+_REMARKS = _Remarks()
+
+
+def _require_each_input_once(command: click.Command, ctx: click.Context, args: list[str]) -> None:
+    """A later setting overrides an earlier one, but a later input must not drop an earlier one."""
+    with suppress(click.UsageError):  # the command itself reports those
+        *_, given = command.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            is_input = option.name == "method" or getattr(option.type, "exists", False)
+            if is_input and not option.multiple and given.count(option) > 1:
+                raise SuveError(
+                    f"{option.opts[0]} can be given only once. Run the command for each."
+                )
+
+
 class Suve(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -43,7 +70,17 @@ class Suve(click.Group):
             return None
         return getattr(import_module(COMMANDS[cmd_name]), f"{cmd_name}_command")
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            _require_each_input_once(command, ctx, rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
+        logging.getLogger("suve").addHandler(_REMARKS)
+        logging.getLogger("suve").setLevel(logging.INFO)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="surrogateescape")  # paths come out as they came in
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

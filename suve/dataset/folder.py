@@ -20,6 +20,7 @@ from suve.dataset.format import (
 from suve.dataset.sides import PLAN_FILE, SplitPlan
 from suve.errors import SuveError
 from suve.files import locked, remove_partials
+from suve.hdf5 import open_hdf5
 from suve.outputs import claim
 
 
@@ -68,5 +69,8 @@ def changing(folder: Path) -> Iterator[None]:
 def _is_plan_or_split(path: Path) -> bool:
     if path.name == PLAN_FILE:
         return {"sides", "from_lists"} <= set(json.loads(path.read_bytes()))
-    with path.open("rb") as file:  # as bytes, so that a damaged split can still be replaced
-        return b"videos_fingerprint" in file.read(2**16)
+    try:
+        with open_hdf5(path) as file:
+            return "videos_fingerprint" in file.attrs
+    except OSError:  # a damaged split is known by the plan beside it
+        return bool(SplitPlan.read(path.parent).sides)

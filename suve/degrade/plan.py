@@ -60,6 +60,7 @@ class Job(NamedTuple):
     parameters: Path
     sheet: Path
     stale: list[Path]
+    out: Path
 
 
 def plan_jobs(
@@ -80,7 +81,7 @@ def plan_jobs(
         dropped = _variants_in(parameters) - places.keys() if parameters.exists() else set()
         stale = [file for name in dropped for file in clip.outputs(clip.place(root, out / name))]
         stale = [file for file in stale if not file.resolve().is_relative_to(root.resolve())]
-        jobs[label] = Job(clip, variants, parameters, sheet, stale)
+        jobs[label] = Job(clip, variants, parameters, sheet, stale, out)
     records = [path for job in jobs.values() for path in (job.parameters, job.sheet)]
     if inside := [path for path in records if path.resolve().is_relative_to(root.resolve())]:
         raise SuveError(f"{inside[0]} would be within the input {root}. Name another folder.")

@@ -14,6 +14,7 @@ from suve.degrade.sheet import variant_sheet
 from suve.errors import SuveError
 from suve.files import write_atomically
 from suve.images import write_image
+from suve.outputs import discard
 from suve.streams import batches
 
 # Each writer holds a few copies of its frame. This is six frames of 4K, or one of 48 megapixels.
@@ -52,6 +53,7 @@ def _run(job: Job, seed: int, on_frame: Callable[[], object]) -> None:
             for variant in job.variants
         },
     }
+    discard(job.stale, job.out)
     write_atomically(job.parameters, f"{json.dumps(parameters, indent=2)}\n".encode())
 
 

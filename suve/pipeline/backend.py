@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar
 
 from tqdm import tqdm
 
+from suve.compute import out_of_gpu_memory
 from suve.errors import SuveError
 from suve.pipeline.video import BuiltVideo, VideoTask
 from suve.sources.scene import Scene
@@ -77,6 +78,8 @@ def run_and_report(
                         f"the disk is full: {task.path} could not be written ({outcome}). "
                         "Finished videos are kept. Free some space and run the command again."
                     )
+                elif message := out_of_gpu_memory(outcome):
+                    raise SuveError(message)
                 else:
                     expected = isinstance(outcome, SuveError)
                     report.failures[name] = str(outcome) if expected else repr(outcome)

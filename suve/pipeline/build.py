@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from suve.compute import find_devices, frame_pool, usable_cores
+from suve.compute import frame_pool, usable_cores
 from suve.dataset.folder import changing
 from suve.dataset.format import DamagedFile
 from suve.dataset.split import read_sides, remove_split
@@ -35,8 +35,8 @@ def build_dataset(
 ) -> Report:
     """Build what `folder` lacks. A scene that fails is reported and stops no other."""
     jobs = jobs or usable_cores()
-    backend = backend or ThisMachine(find_devices(device), jobs)
     renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision)
+    backend = backend or ThisMachine(renderer.devices(device), jobs)
     if renderer.precision == "auto":
         renderer = replace(renderer, precision=backend.fastest_precision())
     for note in source.notes:

@@ -64,7 +64,8 @@ def connect(
     # Dask logs tracebacks for a lost scheduler, which would bury our one message.
     with silence_logging_cmgr(logging.CRITICAL), client:
         cluster = Cluster(client, device, jobs, say)
-        cluster.ask_workers(worker.check_device)
+        # With `auto` there is nothing to check, and asking would make a GPU's worker import torch.
+        cluster.ask_workers(str if device == "auto" else worker.check_device)
         yield cluster
 
 

@@ -98,7 +98,7 @@ def build_video(
             skipped,
             inputs_stamp="" if unreadable else stamp,  # so that a rerun tries those frames again
             weights_name=as_text(weights.name) if (weights := task.renderer.weights) else "",
-            weights_terms="",
+            weights_terms=task.renderer.terms,
         )
     return BuiltVideo(len(writer.numbers), skipped)
 

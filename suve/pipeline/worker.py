@@ -151,7 +151,7 @@ def _load(choice: RendererChoice, device: str) -> list[Renderer]:
             raise Unfit(f"cannot see {choice.weights}. {SHARE_IT}")
         choice = replace(choice, weights=own)
     try:
-        return [choice.load(name) for name in check_device(device)]
+        return [choice.load(name) for name in choice.devices(device)]
     except (SuveError, OSError) as error:
         raise Unfit(f"cannot load the renderer: {error}") from None
 

@@ -20,6 +20,7 @@ class RendererChoice:
     weights: Path | None
     weights_sha256: str | None
     precision: str
+    terms: str = ""
 
     def devices(self, asked: str) -> list[str]:
         """The devices to render on. Only `uwnr` does enough work for `auto` to seek a GPU."""
@@ -57,7 +58,8 @@ def choose_renderer(name: str | None, weights: Path | None, precision: str) -> R
             f"{UWNR_CHECKPOINT}, or make one with `suve train uwnr`."
         )
     weights = weights or bundled("suve_models", "lite.safetensors")
-    name = read_checkpoint(weights, [name] if name else ["lite", "uwnr"]).network
+    checkpoint = read_checkpoint(weights, [name] if name else ["lite", "uwnr"])
+    name = checkpoint.network
     if name != "uwnr":
         precision = "fp32"  # a few multiplications a pixel: fewer bits would save nothing
-    return RendererChoice(name, weights.absolute(), sha256_of(weights), precision)
+    return RendererChoice(name, weights.absolute(), sha256_of(weights), precision, checkpoint.terms)

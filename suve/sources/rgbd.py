@@ -9,7 +9,7 @@ from pathlib import Path
 
 from suve.errors import SuveError, counted, some_of
 from suve.files import walk_files
-from suve.images import IMAGE_SUFFIXES
+from suve.images import IMAGE_SUFFIXES, UNREAD_KINDS
 from suve.sources.blobs import Blob, LooseFile
 from suve.sources.pairing import pair_files
 from suve.sources.scene import (
@@ -32,7 +32,8 @@ def find_rgbd(root: Path, depth_scale: float) -> Source:
     found: dict[Path, dict[str, list[Blob]]] = defaultdict(lambda: {"rgb": [], "depth": []})
     for path in walk_files(top, source.note_unreadable):
         role = ROLES.get(path.parent.name.lower())
-        if role and path.parent != top and path.suffix.lower() in IMAGE_SUFFIXES:
+        # A picture that cannot be read keeps its place, and is reported with the cause.
+        if role and path.parent != top and path.suffix.lower() in {*IMAGE_SUFFIXES, *UNREAD_KINDS}:
             found[path.parent.parent][role].append(LooseFile(path.parent, path.name))
     if not found:
         raise SuveError(f"found no rgb/ and depth/ folders of images in {root}")
