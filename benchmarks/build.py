@@ -11,7 +11,7 @@ import torch
 from benchmarks.published import published_uwnr, seconds_for_frame
 from benchmarks.timing import DATA, link_scene, print_table, run_suve
 from suve.dataset.folder import read_headers
-from suve.nets.uwnr import UWNR
+from suve.renderers.uwnr.model import UWNR
 
 
 @click.command(help=__doc__)

@@ -11,7 +11,7 @@ import numpy as np
 
 import gupdm_aug
 import suve
-from benchmarks.timing import DATA, print_table, run_suve, side_by_side
+from benchmarks.timing import DATA, load_frame, print_table, run_suve, side_by_side
 from suve.images import Size, resize, resize_nearest
 from suve.sources.rgbd import find_rgbd
 
@@ -53,7 +53,7 @@ def time_commands(data: Path, scratch: Path) -> None:
 
 def time_functions(data: Path) -> None:
     scene = find_rgbd(data / "rgbd/tum/fr3_cabinet", 5000).scenes[0]
-    frames = [scene.load(frame.read()) for frame in scene.frames[:8]]
+    frames = [load_frame(scene, frame) for frame in scene.frames[:8]]
     times: dict[str, list[str]] = {}
     for size in (Size(240, 320), Size(1080, 1920)):
         video = np.stack([resize(rgb, size) for rgb, _ in frames])

@@ -9,7 +9,7 @@ import numpy as np
 
 import suve
 from benchmarks.published import toolbox_fill
-from benchmarks.timing import DATA, print_table, side_by_side
+from benchmarks.timing import DATA, load_frame, print_table, side_by_side
 from suve.sources.nyu import find_nyu
 
 
@@ -35,7 +35,7 @@ def main(nyu: Path) -> None:
     rows = []
     for scene in find_nyu(nyu).scenes:
         chosen = scene.frames[:: max(len(scene.frames) // 16, 1)]
-        frames = [scene.load(frame.read()) for frame in chosen]
+        frames = [load_frame(scene, frame) for frame in chosen]
         fills = (toolbox_fill, suve.fill_depth)
         numpy, ours = side_by_side(*(partial(fill_all, fill, frames) for fill in fills), rounds=3)
         theirs, ours = 1000 * numpy / len(frames), 1000 * ours / len(frames)

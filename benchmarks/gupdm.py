@@ -13,7 +13,7 @@ from benchmarks.published_gupdm import published_forward
 from benchmarks.timing import DATA, print_table, side_by_side
 from suve.compute import choose_compute
 from suve.images import Size, find_images, read_image, resize
-from suve.nets.gupdm import GUPDM, GUPDMConfig
+from suve.nets.gupdm.model import GUPDM, GUPDMConfig
 
 
 def six_variants(image, rng):

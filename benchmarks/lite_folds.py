@@ -18,7 +18,7 @@ RUNS_OF_NAMES = 15
 @click.option("--data", type=click.Path(exists=True, path_type=Path), default=DATA / "pairs/train")
 @click.option("--config", default="lite")
 def main(data: Path, config: str) -> None:
-    found = find_photo_pairs(data.resolve(), lambda _: None)
+    found = find_photo_pairs(data.resolve())
     pairs = sorted(found.train + found.validation)
     scores = []
     for fold in range(FOLDS):

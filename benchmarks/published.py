@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from suve.nets.checkpoint import read_checkpoint
-from suve.nets.uwnr import UWNR
+from suve.checkpoints import read_checkpoint
+from suve.renderers.uwnr.model import UWNR
 
 LEVELS = ((4, 8, 0.02), (2, 5, 0.08), (1, 12, 0.2))  # step, sigma space, sigma range
 

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from suve.checkpoints import read_checkpoint
 from suve.files import natural_order
-from suve.nets.checkpoint import read_checkpoint
-from suve.nets.uvenet import UVENet
-from suve.nets.uvenet_ops import SHIFT_STEPS
+from suve.nets.uvenet.model import UVENet
+from suve.nets.uvenet.ops import SHIFT_STEPS
 
 
 def encode(encoder, x):

@@ -9,13 +9,12 @@ import numpy as np
 
 import suve
 from benchmarks import published
-from benchmarks.timing import DATA, print_table, side_by_side
-from suve.depth.fill import to_millimetres
+from benchmarks.timing import DATA, load_frame, print_table, side_by_side
 from suve.images import Size, find_images, read_image, resize, resize_nearest
 from suve.pipeline.crop import KINECT_CROP, fit
 from suve.renderers.choice import choose_renderer
-from suve.renderers.style import PHOTO_SIZE, Style
 from suve.sources.nyu import find_nyu
+from suve.styles.style import PHOTO_SIZE, Style
 
 
 def read_photos(folder: Path) -> list[np.ndarray]:
@@ -54,9 +53,9 @@ def main(uwnr: Path, data: Path, device: str) -> None:
     raws, references = (read_photos(data / "pairs/val" / side) for side in ("raw", "reference"))
     real = read_photos(data / "pairs/train/raw")
     scenes = find_nyu(data / "nyu/sync").scenes
-    frames = [s.load(f.read()) for s in scenes for f in s.frames[:: max(len(s.frames) // 5, 1)]]
-    video = np.stack([fit(rgb, KINECT_CROP, resize) for rgb, _ in frames])
-    depth = np.stack([fit(suve.fill_depth(*f), KINECT_CROP, resize_nearest) for f in frames])
+    frames = [load_frame(s, f) for s in scenes for f in s.frames[:: max(len(s.frames) // 5, 1)]]
+    video = np.stack([fit(rgb, KINECT_CROP, resize, True) for rgb, _ in frames])
+    depth = np.stack([fit(suve.fill_depth(*f), KINECT_CROP, resize_nearest, True) for f in frames])
     style, constant = Style.from_photo(raws[0]), np.full(PHOTO_SIZE, 3.0)
     network, field = published.published_uwnr(uwnr, device), style.light_field_at(KINECT_CROP)
     as_published = partial(published.render, network, video[0], depth[0], field)
@@ -73,7 +72,7 @@ def main(uwnr: Path, data: Path, device: str) -> None:
             render(video[n % len(video)], depth[n % len(video)], p) for n, p in enumerate(real[::3])
         ]
 
-        millimetres = to_millimetres(depth[:1])
+        millimetres = np.rint(1000 * depth[:1]).astype(np.uint16)
         renderer = choose_renderer(name, weights, "auto").load(device)
         prepared = renderer.prepare([style], Size.of(video[0]), millimetres)
         theirs, ours = side_by_side(as_published, partial(prepared.render, video[:1], millimetres))

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from suve.sources.scene import RGBD, FrameFiles, Scene
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -63,3 +65,7 @@ def link_scene(real: Path, folder: Path, frames: int) -> Path:
         (folder / f"rgb_{number:05}.jpg").hardlink_to(colours[index])
         (folder / f"sync_depth_{number:05}.png").hardlink_to(depths[index])
     return folder
+
+
+def load_frame(scene: Scene, files: FrameFiles) -> RGBD:
+    return scene.register(*scene.decode(*files.read()), files.blobs[-1].name)

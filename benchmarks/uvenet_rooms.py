@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from benchmarks.timing import DATA, print_table, run_suve
-from suve.dataset.format import SIDES, read_headers
+from suve.dataset.folder import read_headers
+from suve.dataset.format import SIDES
 from suve.dataset.lists import list_name
 
 

@@ -1,5 +1,5 @@
-# What a card says of other people's work. A source is listed when one of its roles applies;
-# suve/dataset/release/facts.py decides which do.
+# What a card says of other people's work. A work is listed when a part of the build credits it, or
+# when one of its roles here applies.
 suve:
   name: SUVE
   url: https://arxiv.org/abs/2403.11506
@@ -18,7 +18,6 @@ nyu:
   name: NYU-Depth V2
   url: https://cs.nyu.edu/~fergus/datasets/nyu_depth_v2.html
   roles:
-    footage: The clean frames and their depth.
     imported: The clean frames, if these clips are the published SUVE.
   terms: >-
     Its page is reported to state no licence and to ask for a citation. The licence labels on its
@@ -34,8 +33,6 @@ uwnr:
   name: UWNR
   url: https://arxiv.org/abs/2203.11006
   roles:
-    uwnr: The rendering network and the light-field map.
-    light_field: The definition of the light-field map. Its network is not used.
     imported: The renderer, if these clips are the published SUVE.
   terms: Its repository states no licence for its code or its checkpoint.
   citation: |
@@ -49,7 +46,6 @@ uieb:
   name: UIEB
   url: https://arxiv.org/abs/1901.05495
   roles:
-    lite: The renderer's weights were trained on its pairs, and are for research use only.
     generator: The styles were drawn from statistics of its photos.
     imported: The styles, if these clips are the published SUVE.
   terms: Reported as for academic use only, and not to be redistributed. None of its photos is included.
@@ -65,7 +61,6 @@ lsui:
   name: LSUI
   url: https://arxiv.org/abs/2111.11843
   roles:
-    lite: The renderer's weights were trained on its pairs, and are for research use only.
     generator: The styles were drawn from statistics of its photos.
   terms: >-
     Its authors ask for a citation, and name no terms for the photos apart from their project's MIT

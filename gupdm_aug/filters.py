@@ -23,18 +23,18 @@ def guided_filter(guide: Array, source: Array, radius: int, epsilon: float) -> A
 
 
 def window_minimum(values: Array, radius: int) -> Array:
-    side = 2 * radius + 1
+    span = 2 * radius + 1
     if not is_tensor(values):
         import cv2
 
-        return _each_plane(values, lambda plane: cv2.erode(plane, np.ones((side, side), np.uint8)))
+        return _each_plane(values, lambda plane: cv2.erode(plane, np.ones((span, span), np.uint8)))
     from torch.nn.functional import pad
 
     values = pad(values, (radius,) * 4, value=float("inf"))
     for axis in (-1, -2):
-        # Each pass joins two windows, so a side of 15 takes four.
+        # Each pass joins two windows, so a span of 15 takes four.
         covered = 1
-        while step := min(covered, side - covered):
+        while step := min(covered, span - covered):
             length = values.shape[axis] - step
             values = values.narrow(axis, 0, length).minimum(values.narrow(axis, step, length))
             covered += step
@@ -42,21 +42,21 @@ def window_minimum(values: Array, radius: int) -> Array:
 
 
 def window_sum(values: Array, radius: int) -> Array:
-    side = 2 * radius + 1
+    span = 2 * radius + 1
     if not is_tensor(values):
         import cv2
 
         return _each_plane(
             values,
             lambda plane: cv2.boxFilter(
-                plane, -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT
+                plane, -1, (span, span), normalize=False, borderType=cv2.BORDER_CONSTANT
             ),
         )
     from torch.nn.functional import pad
 
     for _ in range(2):
         running = pad(values, (radius + 1, radius)).cumsum(-1)
-        values = (running[..., side:] - running[..., :-side]).mT
+        values = (running[..., span:] - running[..., :-span]).mT
     return values
 
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from gupdm_aug.layout import is_tensor
 from suve.compute import frame_pool, to_levels, usable_cores
-from suve.depth.fill import fill_holes, to_millimetres
+from suve.depth.fill import fill_holes
 from suve.errors import SuveError
 from suve.images import Size, read_image
+from suve.pipeline.chain import Footage, Look, run_chain
 from suve.renderers.choice import RendererChoice, choose_renderer
-from suve.renderers.interface import batch_size, sample_places
-from suve.renderers.style import Style
+from suve.sources.scene import USUAL_RATE
+from suve.stages import Frame, Threads
+from suve.styles.style import Style
 
 
 def fill_depth(rgb: Any, depth: Any) -> Any:
@@ -46,7 +48,7 @@ def render(
     """A video (T,H,W,3) or an image (H,W,3) as seen through the water of `style_photo`.
 
     `depth` is in metres; its holes are filled first. `style_photo` is an image or a path.
-    `renderer` is lite, uwnr or physical; by default the one that `weights` holds, or else lite.
+    `renderer` is by default the one that `weights` holds, or else lite.
     """
     frames, metres = _frames_and_depth(video, depth)
     if (metres[0] > 200).sum() > (metres[0] > 0).sum() / 2:
@@ -57,25 +59,18 @@ def render(
     if len(photos) > 1:
         raise SuveError(f"the style photo must be one image, not {len(photos)}")
     choice = choose_renderer(renderer, Path(weights) if weights else None, precision)
-    loaded = _load(choice, choice.devices(device)[0])
+    loaded, result = _load(choice, choice.devices(device)[0]), np.empty_like(frames)
 
-    def millimetres(index: int) -> np.ndarray:
-        return to_millimetres(fill_holes(frames[index], metres[index]))
+    def read(index: int) -> Frame:
+        return Frame(index, index / USUAL_RATE, frames[index], metres[index])
 
-    samples = map(millimetres, sample_places(len(frames)))
-    prepared = loaded.prepare([Style.from_photo(photos[0])], Size.of(frames[0]), samples)
-    result, step = np.empty_like(frames), batch_size(loaded)
+    def write(frame: Frame) -> None:
+        result[frame.number] = frame.underwater[0]
 
-    def render_batch(start: int) -> None:
-        batch = slice(start, start + step)
-        depths = np.stack([millimetres(index) for index in range(len(frames))[batch]])
-        result[batch] = prepared.render(frames[batch], depths)[0]
-
-    if len(frames) <= step:
-        render_batch(0)
-    else:
-        with frame_pool(usable_cores()) as pool:
-            list(pool.map(render_batch, range(0, len(frames), step)))
+    look = Look([Style.from_photo(photos[0])], Size.of(frames[0]), crop=False)
+    with frame_pool(cores := usable_cores()) as pool:
+        threads = Threads(pool, cores) if len(frames) > loaded.batch else None
+        list(run_chain(Footage(range(len(frames)), read), look, loaded, threads, write)[1])
     if is_tensor(video):
         return (video.new_tensor(result) / 255).movedim(-1, -3).reshape(video.shape)
     return result.reshape(np.shape(video))

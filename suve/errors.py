@@ -1,6 +1,9 @@
-"""The one exception that reaches users as a message instead of a traceback."""
+"""What reaches users as a message: the one exception without a traceback, and the log."""
 
+import logging
 from collections.abc import Iterable
+
+log = logging.getLogger("suve")
 
 
 class SuveError(ValueError):

@@ -6,9 +6,11 @@ import os
 import re
 import secrets
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 
 from suve.errors import SuveError
@@ -34,13 +36,23 @@ def natural_order(name: str, number: str = r"(\d+)") -> list[str | Decimal]:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Names sorted by their numbers. 0.15 comes before 0.2, unless it is a count: 0.9, 0.10."""
-    names = sorted(names)
-    tails = {tail for name in names for tail in re.findall(r"\d\.(\d+)", name)}
-    counts = {tail for tail in tails if tail[0] != "0"}
-    are_counts = len({*map(len, counts)}) > 1 and any(tail.endswith("0") for tail in counts)
-    number = r"(\d+)" if are_counts else r"(\d+(?:\.\d+)?)"
-    return sorted(names, key=lambda name: natural_order(name, number))
+    """Names sorted by their numbers. 0.15 comes before 0.2, unless it counts: 0.9, 0.10, 0.11."""
+    shapes, tails = {name: re.sub(r"\d+", "#", name) for name in sorted(names)}, defaultdict(set)
+    for name, shape in shapes.items():
+        tails[shape].update(re.findall(r"\d\.(\d+)", name))
+    counting = {shape for shape, found in tails.items() if _are_counts(found)}
+    number = {False: r"(\d+(?:\.\d+)?)", True: r"(\d+)"}
+    return sorted(shapes, key=lambda name: natural_order(name, number[shapes[name] in counting]))
+
+
+def _are_counts(tails: set[str]) -> bool:
+    """Whether the digits after a dot step more evenly as whole numbers than as fractions."""
+
+    def evenness(point: str) -> Decimal:
+        steps = [b - a for a, b in pairwise(sorted(Decimal(point + tail) for tail in tails))]
+        return min(steps) / (max(steps) or 1) if steps else Decimal(1)
+
+    return not any(re.match(r"0\d", tail) for tail in tails) and evenness("") > evenness(".")
 
 
 def _raise(error: OSError) -> None:

@@ -1,52 +1,128 @@
-"""Frozen dataclasses filled from layers of YAML files and command-line flags."""
+"""Settings from a YAML file and flags, checked against the schemas that hold their defaults."""
 
-import dataclasses
 import difflib
 import math
+import re
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import resources
 from itertools import count
 from pathlib import Path
-from typing import (
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    TypeVar,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
-import yaml
 
 from suve.errors import SuveError
 
-Settings = TypeVar("Settings")
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
+Bounded = Annotated[int, msgspec.Meta(ge=1, le=8192)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
-Bounded = Annotated[int, msgspec.Meta(ge=1, le=8192)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 MOST_YAML_BYTES, MOST_YAML_VALUES, DEEPEST_YAML = 4 * 2**20, 300_000, 16
+_TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
-class Layer(NamedTuple):
-    """Settings from one place. Relative paths among them start at `folder`."""
-
-    values: Mapping[str, Any]
-    origin: str
-    folder: Path = Path()
+class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of all settings."""
 
 
-def flag_layer(flags: Mapping[str, Any]) -> Layer:
-    given = {key: value for key, value in flags.items() if value is not None}
-    return Layer(given, "the options")
+SomeSchema = TypeVar("SomeSchema", bound=Schema)
+
+
+class Typed(str):
+    """A value as a person typed it. msgspec reads JSON's spellings, but not yes, .5 or 80_000."""
+
+    path: Path
+
+    def __new__(cls, text: str, folder: Path = Path()) -> "Typed":
+        spelled = _TRUTHS.get(text.lower(), text)
+        with suppress(ValueError):
+            spelled = str(float(text)) if math.isfinite(float(text)) else f"{text} "
+            spelled = str(int(text))
+        typed = super().__new__(cls, spelled)
+        typed.path = folder / Path(text).expanduser() if text.startswith("~/") else folder / text
+        return typed
+
+
+class Given:
+    """What the user set: a file's values, and flags that override them."""
+
+    def __init__(self, values: Mapping[str, Any] = {}, origin: str = "", **flags: Any) -> None:
+        self.flags = {key: value for key, value in flags.items() if value is not None}
+        self.values, self.origin, self.known = {**values, **self.flags}, origin, list[str]()
+
+    @classmethod
+    def from_file(cls, name_or_path: str | Path, package: str, **flags: Any) -> "Given":
+        """From the YAML file bundled in `package` under this name, or else the user's own."""
+        named = {path.stem: path for path in sorted(bundled(package).glob("*.yaml"))}
+        path = named.get(str(name_or_path), Path(name_or_path))
+        if not path.is_file():
+            raise SuveError(f"{name_or_path} is neither a file nor one of: {', '.join(named)}")
+        return cls(read_yaml(path), str(path), **flags)
+
+    def take(self, schema: type[SomeSchema]) -> SomeSchema:
+        """The schema, filled from the keys that it has."""
+        self.known += schema.__struct_fields__
+        values = {key: self.values[key] for key in schema.__struct_fields__ if key in self.values}
+        try:
+            return msgspec.convert(values, schema, strict=False, dec_hook=_as_path)
+        except msgspec.ValidationError as error:
+            raise self._explained(error, schema) from None
+
+    def take_all(self, schema: type[SomeSchema]) -> SomeSchema:
+        settings = self.take(schema)
+        self.require_all_taken()
+        return settings
+
+    def require_all_taken(self) -> None:
+        for key in self.values:
+            if key not in self.known and key in self.flags:
+                raise SuveError(f"{flag_of(key)} does not go with the other options. See --help.")
+            if key not in self.known:
+                raise self._unknown(key, self.known)
+
+    def _unknown(self, key: str, known: list[str]) -> SuveError:
+        close = difflib.get_close_matches(key, known, n=1)
+        hint = (
+            f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known) or 'none'}."
+        )
+        return SuveError(f"{self.origin}: unknown key {key!r}. {hint}")
+
+    def _explained(self, error: msgspec.ValidationError, schema: Any) -> SuveError:
+        if isinstance(error.__cause__, SuveError):
+            return error.__cause__
+        reason, _, place = str(error).partition(" - at `$")
+        keys, value = re.findall(r"\.(\w+)", place.partition("[")[0]), self.values
+        for key in keys:
+            value, schema = value[key], get_type_hints(schema)[key]
+        if found := re.fullmatch(r"Object missing required field `(\w+)`", reason):
+            if not keys:
+                return SuveError(f"{flag_of(found[1])} is needed too. See --help.")
+        elif (found := re.search(r"unknown field `(.*)`", reason)) and "[" not in place:
+            return self._unknown(found[1], list(get_type_hints(schema)))
+        if get_origin(schema) is Literal:
+            reason = f"Choose from {', '.join(get_args(schema))}"
+        origin, shown = "the options" if keys[0] in self.flags else self.origin, reprlib.repr(value)
+        return SuveError(f"{origin}: {keys[-1]} cannot be {shown}. {reason.split(', got')[0]}.")
+
+
+def _as_path(_: type, value: Any) -> Path:
+    return value.path if isinstance(value, Typed) else Path(value)
+
+
+def flag_of(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def changed_values(settings: Schema) -> dict[str, Any]:
+    """The settings that differ from their defaults, for JSON, with files by their bare names."""
+    usual = {field.name: field.default for field in msgspec.structs.fields(settings)}
+    changed = {key: getattr(settings, key) for key in usual if getattr(settings, key) != usual[key]}
+    return msgspec.json.decode(msgspec.json.encode(changed, enc_hook=lambda path: path.name))
 
 
 def bundled(package: str, name: str = "") -> Path:
@@ -54,22 +130,32 @@ def bundled(package: str, name: str = "") -> Path:
     return Path(str(resources.files(package) / name))
 
 
-def find_layer(name_or_file: str | Path, package: str) -> Layer:
-    """The YAML file bundled in `package` under this name, or else the user's own file."""
-    named = {path.stem: path for path in sorted(bundled(package).glob("*.yaml"))}
-    path = named.get(str(name_or_file), Path(name_or_file))
-    if not path.is_file():
-        raise SuveError(f"{name_or_file} is neither a file nor one of: {', '.join(named)}")
-    return read_layer(path)
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A file's keys and values. Scalars stay text, since YAML 1.1 misreads 4e-4 and 010."""
+    import yaml
 
+    def plain(node: yaml.Node | None, seen: Iterator[int], depth: int) -> Any:
+        if depth > DEEPEST_YAML or next(seen) > MOST_YAML_VALUES:
+            raise RecursionError
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, seen, depth + 1) for item in node.value]
+        if not isinstance(node, yaml.MappingNode):
+            return Typed(node.value, path.parent) if node and "null" not in node.tag else None
+        values: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str) or key.value in values:
+                fault = (
+                    f"{key.value} is set twice" if key.id == "scalar" else "a key must be a word"
+                )
+                raise SuveError(f"{path}, line {key.start_mark.line + 1}: {fault}")
+            values[key.value] = plain(value, seen, depth + 1)
+        return values
 
-def read_layer(path: Path) -> Layer:
+    if path.stat().st_size > MOST_YAML_BYTES:
+        raise SuveError(f"{path} is over the limit of {MOST_YAML_BYTES >> 20} MiB for settings")
     try:
-        if path.stat().st_size > MOST_YAML_BYTES:
-            raise SuveError(f"{path} is over the limit of {MOST_YAML_BYTES >> 20} MiB for settings")
         with path.open("rb") as file:
-            document = yaml.compose(file, yaml.SafeLoader)
-        values = {} if document is None else _as_text(document, path, count(), 0)
+            values = plain(yaml.compose(file, yaml.SafeLoader), count(), 0)
     except yaml.YAMLError as error:
         raise SuveError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except RecursionError:
@@ -79,78 +165,4 @@ def read_layer(path: Path) -> Layer:
         ) from None
     if not isinstance(values, dict | None):
         raise SuveError(f"{path} must hold lines of the form `key: value`")
-    return Layer(values or {}, str(path), path.parent)
-
-
-def _as_text(node: yaml.Node, path: Path, seen: Iterator[int], depth: int) -> Any:
-    """Scalars stay text until their field's type is known: YAML 1.1 misreads 4e-4 and 010."""
-    if depth > DEEPEST_YAML or next(seen) > MOST_YAML_VALUES:
-        raise RecursionError
-    if isinstance(node, yaml.SequenceNode):
-        return [_as_text(item, path, seen, depth + 1) for item in node.value]
-    if isinstance(node, yaml.MappingNode):
-        values: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise SuveError(f"{path}, line {key.start_mark.line + 1}: a key must be a word")
-            if (name := key.value) in values:
-                raise SuveError(f"{path}, line {key.start_mark.line + 1}: {name} is set twice")
-            values[name] = _as_text(value, path, seen, depth + 1)
-        return values
-    return None if node.tag.endswith(":null") else node.value
-
-
-def merge_layers(kind: type[Settings], layers: Sequence[Layer]) -> Settings:
-    """Later layers override earlier ones, key by key, also within nested sections."""
-    types = get_type_hints(kind, include_extras=True)
-    values: dict[str, Any] = {}
-    sections: dict[str, list[Layer]] = {
-        key: [] for key, field_type in types.items() if dataclasses.is_dataclass(field_type)
-    }
-    for layer in layers:
-        for key, value in layer.values.items():
-            if key not in types:
-                close = difflib.get_close_matches(key, types, n=1)
-                hint = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(types)}."
-                raise SuveError(f"{layer.origin}: unknown key {key!r}. {hint}")
-            if key not in sections:
-                values[key] = _convert(key, value, types[key], layer)
-            elif isinstance(value, Mapping):
-                sections[key].append(layer._replace(values=value))
-            else:
-                raise SuveError(f"{layer.origin}: {key} is a section; indent its keys below it")
-    nested = {key: merge_layers(types[key], parts) for key, parts in sections.items()}
-    return kind(**values, **nested)
-
-
-def _convert(key: str, value: Any, field_type: Any, layer: Layer) -> Any:
-    try:
-        return msgspec.convert(
-            _respell(value, field_type) if isinstance(value, str) else value,
-            field_type,
-            strict=False,
-            dec_hook=lambda _, path: layer.folder / Path(path).expanduser(),
-        )
-    except (ValueError, TypeError) as error:
-        choices = get_args(field_type) if get_origin(field_type) is Literal else ()
-        reason = f"Choose from {', '.join(map(str, choices))}" if choices else str(error)
-        reason = reason.removesuffix(", got `str`")
-        raise SuveError(
-            f"{layer.origin}: {key} cannot be {reprlib.repr(value)}. {reason}."
-        ) from None
-
-
-def _respell(text: str, field_type: Any) -> Any:
-    """msgspec reads JSON's spellings only; people also write yes, .5, 010 and 80_000."""
-    described = msgspec.inspect.type_info(field_type)
-    kinds = {type(kind) for kind in getattr(described, "types", [described])}
-    if msgspec.inspect.BoolType in kinds:
-        return yaml.SafeLoader.bool_values.get(text.lower(), text)
-    if kinds & {msgspec.inspect.IntType, msgspec.inspect.FloatType}:
-        with suppress(ValueError):
-            return int(text)
-        with suppress(ValueError):
-            if math.isfinite(float(text)):
-                return float(text)
-        raise ValueError("Expected a number")
-    return text
+    return values or {}

@@ -11,6 +11,7 @@ from suve.errors import SuveError
 
 Item = TypeVar("Item")
 Tag = TypeVar("Tag")
+Transform = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

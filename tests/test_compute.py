@@ -18,6 +18,7 @@ from factories import write_pairs
 import suve as package
 from suve.compute import Compute, choose_compute, find_devices
 from suve.errors import SuveError
+from suve.renderers import Renderer
 from suve.renderers.choice import RendererChoice
 
 
@@ -85,7 +86,7 @@ def test_an_unusable_gpu_is_passed_over_or_refused_by_name(gpus):
 )
 def test_only_uwnr_seeks_a_gpu_unasked(gpus, name, auto):
     gpus((8, 0))
-    choice = RendererChoice(name, None, None, "fp32")
+    choice = RendererChoice(Renderer.named(name), "fp32")
     assert choice.devices("auto") == [auto] and choice.devices("cuda") == ["cuda:0"]
 
 

@@ -41,11 +41,14 @@ def build(suve, tmp_path):
         ["t_0.0", "t_0.25", "t_0.5", "t_0.75", "t_1.0"],
         ["9.90", "9.95", "10.00", "10.05"],
         ["cam1.2", "cam1.9", "cam1.10", "cam1.11"],
+        [f"cam1.{n}" for n in (*range(1, 10), 11, 12)],
+        [f"take1.{n}" for n in range(0, 25, 3)],
     ],
 )
 def test_frames_named_with_decimals_are_read_in_order(tmp_path, stems):
     for level, stem in enumerate(stems):
         save(tmp_path / f"{stem}.png", np.full((4, 4, 3), level, np.uint8))
+    (tmp_path / "notes_v1.10.txt").touch()
     (clip,) = find_clips(tmp_path, "frames")
     assert [frame[0, 0, 0] for frame in clip.frames()] == list(range(len(stems)))
 

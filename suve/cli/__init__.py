@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from suve import __version__
-from suve.errors import SuveError
+from suve.errors import SuveError, log
 
 # In the order that the data goes.
 COMMANDS = {
@@ -77,8 +77,8 @@ class Suve(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        logging.getLogger("suve").addHandler(_REMARKS)
-        logging.getLogger("suve").setLevel(logging.INFO)
+        log.addHandler(_REMARKS)
+        log.setLevel(logging.INFO)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="surrogateescape")  # paths come out as they came in
         try:

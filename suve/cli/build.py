@@ -6,34 +6,45 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from suve.cli.common import DEFAULT_DATASET, EXISTING, FOLDER, device_option, precision_option, say
+from suve.cli.common import (
+    DEFAULT_DATASET,
+    EXISTING,
+    FOLDER,
+    device_option,
+    listing,
+    precision_option,
+    settings_options,
+)
 from suve.cli.dataset import preview_command, print_depth, split_command
-from suve.errors import counted
+from suve.errors import counted, log
+from suve.parts import EFFECTS, RENDERERS, SOURCES
+from suve.settings import flag_of
 
 if TYPE_CHECKING:
-    from suve.pipeline.backend import Report
+    from suve.pipeline.backend import BuildReport
 
 out_option = click.option(
     "--out", type=FOLDER, default=DEFAULT_DATASET, show_default=True, help="The dataset's folder."
 )
 
 
-@click.command("build")
-@click.option(
-    "--nyu", type=EXISTING, help="NYU-Depth V2 in any layout: a folder, zip, tar or .mat."
-)
-@click.option("--rgbd", type=EXISTING, help="Your own scenes, each with rgb/ and depth/ folders.")
-@click.option(
-    "--depth-scale",
-    type=click.FloatRange(0, 1e9, min_open=True),
-    metavar="N",
-    help="With --rgbd: depth units in a metre (1000 for millimetres, 5000 for TUM).",
+SOURCE_NAMES = [name for name in SOURCES.files() if name != "demo"]
+source_options = [
+    click.Option([flag_of(name)], type=EXISTING, help=SOURCES.outline(name)[0])
+    for name in SOURCE_NAMES
+]
+
+
+@click.command(
+    "build",
+    params=[*source_options, *settings_options(SOURCES, RENDERERS)],
+    epilog=listing(RENDERERS, EFFECTS),
 )
 @out_option
 @click.option(
     "--recipe", default="default", help="default, paper, or a YAML file; flags override it."
 )
-@click.option("--renderer", help="lite (the default), uwnr or physical.")
+@click.option("--renderer", help="One of those below.")
 @click.option(
     "--weights", type=EXISTING, help="A renderer's checkpoint; alone, it selects that one."
 )
@@ -53,9 +64,6 @@ out_option = click.option(
 )
 @click.option("--overwrite", is_flag=True, help="Rebuild videos whose settings or inputs changed.")
 def build_command(
-    nyu: Path | None,
-    rgbd: Path | None,
-    depth_scale: float | None,
     out: Path,
     recipe: str,
     jobs: int | None,
@@ -65,30 +73,18 @@ def build_command(
     **flags: Any,
 ) -> None:
     """Turn RGB-D video into paired underwater video. Run it again to resume."""
-    if bool(nyu) == bool(rgbd):
-        raise click.UsageError("give either --nyu PATH, or --rgbd PATH with --depth-scale N")
-    if bool(rgbd) != bool(depth_scale):
-        raise click.UsageError("--rgbd and --depth-scale go together (1000 for millimetres)")
+    paths = {name: path for name in SOURCE_NAMES if (path := flags.pop(name))}
+    if len(paths) != 1:
+        raise click.UsageError(f"give one source: {' or '.join(map(flag_of, SOURCE_NAMES))}")
     from suve.pipeline.build import build_dataset
     from suve.pipeline.cluster import connect
-    from suve.pipeline.demo import set_demo_aside
-    from suve.pipeline.recipe import load_recipe
-    from suve.sources.nyu import find_nyu
-    from suve.sources.rgbd import find_rgbd
+    from suve.pipeline.recipe import load_setup
 
-    settings = load_recipe(recipe, **flags)
-    source = find_rgbd(rgbd, depth_scale) if rgbd and depth_scale else find_nyu(nyu or Path())
-    with nullcontext() if cluster is None else connect(cluster, device, jobs, say) as backend:
-        set_demo_aside(out, say)
+    ((source, path),) = paths.items()
+    setup = load_setup(source, recipe, **flags)
+    with nullcontext() if cluster is None else connect(cluster, device, jobs) as backend:
         report = build_dataset(
-            source,
-            settings,
-            out,
-            say,
-            device=device,
-            jobs=jobs,
-            overwrite=overwrite,
-            backend=backend,
+            setup, path, out, device=device, jobs=jobs, overwrite=overwrite, backend=backend
         )
     print_report(report, out)
 
@@ -101,21 +97,21 @@ def demo_command(context: click.Context, out: Path) -> None:
     from tempfile import TemporaryDirectory
 
     from suve.pipeline.build import build_dataset
-    from suve.pipeline.demo import demo_source, require_no_real_videos
-    from suve.pipeline.recipe import load_recipe
+    from suve.pipeline.demo import require_no_real_videos
+    from suve.pipeline.recipe import load_setup
 
     require_no_real_videos(out)
-    say("Filming the demo's rooms.")
+    log.info("Filming the demo's rooms.")
     with TemporaryDirectory() as scratch:
-        report = build_dataset(demo_source(Path(scratch)), load_recipe(), out, say, overwrite=True)
+        report = build_dataset(load_setup("demo"), Path(scratch), out, overwrite=True)
     print_report(report, out)
     context.invoke(split_command, folder=out, lists=None)
     context.invoke(preview_command, folder=out, scenes=(), out=None)
 
 
-def print_report(report: "Report", folder: Path) -> None:
+def print_report(report: "BuildReport", folder: Path) -> None:
     from suve.dataset.format import read_header, video_path
-    from suve.dataset.summary import summarise_depth
+    from suve.inspection.summary import summarise_depth
 
     frames = sum(video.frames for video in report.built.values())
     before = f"; {report.already_built} already there" if report.already_built else ""

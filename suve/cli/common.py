@@ -1,11 +1,12 @@
 """Options and output that commands share. Progress goes to stderr, results to stdout."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from suve.errors import SuveError
+from suve.parts import EFFECTS, Kind
+from suve.settings import Typed, flag_of
 
 DEFAULT_DATASET = Path("suve-data")
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -42,8 +43,28 @@ def require_no_dataset(source: Path) -> None:
         )
 
 
-def say(message: str) -> None:
-    """Print a remark without tearing a progress bar."""
-    from tqdm import tqdm
+def listing(*kinds: Kind) -> str:
+    """For the end of --help: each part's summary, and the settings that have no option."""
+    blocks = []
+    for kind in filter(Kind.files, kinds):
+        lines = [f"\b\n{kind.noun.capitalize()}s:"]
+        for name in kind.files():
+            summary, settings = kind.outline(name)
+            lines += [f"  {name:13} {summary}"]
+            lines += [
+                f"{'':16}{key}: {words}" for key, words in settings.items() if kind == EFFECTS
+            ]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
 
-    tqdm.write(message, file=sys.stderr)
+
+def settings_options(*kinds: Kind) -> list[click.Parameter]:
+    """An option for each setting that a part of these kinds declares."""
+    helps: dict[str, str] = {}
+    for kind in kinds:
+        for name in kind.files():
+            for key, words in kind.outline(name)[1].items():
+                helps.setdefault(key, f"With {name}. {words}")
+    return [
+        click.Option([flag_of(k)], type=Typed, metavar="VALUE", help=v) for k, v in helps.items()
+    ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from suve.cli.common import EXISTING, FOLDER, dataset_argument, json_option, say
+from suve.cli.common import EXISTING, FOLDER, dataset_argument, json_option
 from suve.errors import counted, some_of
 
 
@@ -16,9 +16,9 @@ from suve.errors import counted, some_of
 def split_command(folder: Path, lists: Path | None) -> None:
     """Write train.h5 and test.h5, which share no room and no style."""
     from suve.dataset.split import split_dataset
-    from suve.dataset.summary import summarise_split
+    from suve.inspection.summary import summarise_split
 
-    _print_split(summarise_split(split_dataset(folder, lists, say)))
+    _print_split(summarise_split(split_dataset(folder, lists)))
 
 
 def _print_split(split: dict[str, Any]) -> None:
@@ -57,7 +57,7 @@ def _composition(counts: dict[str, int]) -> str:
 def info_command(folder: Path, as_json: bool) -> None:
     """Summarise a dataset."""
     from suve.dataset.format import brief
-    from suve.dataset.summary import summarise
+    from suve.inspection.summary import summarise
 
     summary = summarise(folder)
     if as_json:
@@ -73,6 +73,8 @@ def info_command(folder: Path, as_json: bool) -> None:
     print_depth(summary["depth"])
     if summary["split"]:
         _print_split(summary["split"])
+        if not summary["footage_was_compared"]:
+            click.echo("         That goes by names alone. `suve split` compares the footage too.")
     if not summary["split"] or summary["split_is_stale"]:
         click.echo(f"split:   {'out of date' if summary['split'] else 'none'}; run `suve split`")
     for name, skipped in summary["skipped_frames"].items():
@@ -89,8 +91,10 @@ def verify_command(folder: Path) -> None:
     """Read every chunk, and name what is damaged or missing."""
     from suve.dataset.format import is_release
     from suve.dataset.verify import find_problems
+    from suve.release.checksums import release_problems
 
-    problems = find_problems(folder)
+    # A release's chunks were all read when its checksums were taken, and they cover every byte.
+    problems = release_problems(folder) if is_release(folder) else find_problems(folder)
     for problem in problems:
         click.echo(problem)
     if problems:
@@ -106,7 +110,7 @@ def verify_command(folder: Path) -> None:
 @click.option("--out", type=FOLDER, help="The folder for the two files.  [default: DIR]")
 def preview_command(folder: Path, scenes: tuple[str, ...], out: Path | None) -> None:
     """Write a contact sheet and a side-by-side video."""
-    from suve.dataset.preview import write_preview
+    from suve.inspection.preview import write_preview
 
     for path in write_preview(folder, out or folder, scenes):
         click.echo(f"preview: {path}")

@@ -11,9 +11,8 @@ from suve.cli.common import (
     images_option,
     overwrite_option,
     require_no_dataset,
-    say,
 )
-from suve.errors import counted
+from suve.errors import counted, log
 
 if TYPE_CHECKING:
     from suve.media import Images
@@ -56,7 +55,7 @@ def degrade_command(
     require_no_dataset(source)
     clips = find_clips(source, images)
     jobs = plan_jobs(clips, source, out, settings, overwrite)
-    say(f"Writing {counted(len(settings.variants), 'variant')} of {describe(clips)}")
+    log.info(f"Writing {counted(len(settings.variants), 'variant')} of {describe(clips)}")
     failures = run_jobs(jobs, settings.seed)
     if len(failures) < len(jobs):
         click.echo(out)

@@ -1,7 +1,7 @@
 """`suve enhance`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,17 +9,21 @@ from suve.cli.common import (
     EXISTING,
     device_option,
     images_option,
+    listing,
     overwrite_option,
     precision_option,
     require_no_dataset,
-    say,
+    settings_options,
 )
+from suve.errors import log
+from suve.parts import METHODS
+from suve.settings import Given
 
 if TYPE_CHECKING:
     from suve.media import Images
 
 
-@click.command("enhance")
+@click.command("enhance", params=settings_options(METHODS), epilog=listing(METHODS))
 @click.argument("source", metavar="INPUT", type=EXISTING)
 @click.option(
     "--out",
@@ -27,10 +31,8 @@ if TYPE_CHECKING:
     type=click.Path(path_type=Path),
     help="A folder; for one video or photo, also a file (.mp4, .png, .jpg).",
 )
-@click.option(
-    "--weights", type=EXISTING, help="A UVENet or GUPDM checkpoint, ours or the authors'."
-)
-@click.option("--method", type=click.Choice(["udcp"]), help="A baseline that needs no weights.")
+@click.option("--weights", type=EXISTING, help="A network's checkpoint, ours or its authors'.")
+@click.option("--method", help="One of those below, which need no weights.")
 @click.option(
     "--large-frames",
     type=click.Choice(["transfer", "native", "resize"]),
@@ -57,6 +59,7 @@ def enhance_command(
     skip_existing: bool,
     device: str,
     precision: str | None,
+    **settings: Any,
 ) -> None:
     """Enhance a video, a folder of frames, a photo, or a folder of these."""
     from suve.compute import Compute, choose_compute
@@ -67,12 +70,17 @@ def enhance_command(
     require_no_dataset(source)
     clips = find_clips(source, images)
     if skip_existing and not (clips := unfinished(clips, source, out)):
-        say(f"{out} has every result already.")
+        log.info(f"{out} has every result already.")
         return
     places = plan_outputs(clips, source, out, overwrite)
     compute = choose_compute(device, precision or "auto") if weights else Compute()
-    enhancer = load_enhancer(weights, method, compute, large_frames)
-    say(f"Enhancing {describe(clips)} with {enhancer.name} ({compute.device}, {compute.precision})")
+    enhancer = load_enhancer(
+        weights, method, compute, large_frames, given=(given := Given(**settings))
+    )
+    given.require_all_taken()
+    log.info(
+        f"Enhancing {describe(clips)} with {enhancer.name} ({compute.device}, {compute.precision})"
+    )
     failures = write_clips(clips, places, enhancer)
     if len(failures) < len(clips):
         click.echo(out if source.is_dir() else places[0])

@@ -3,13 +3,15 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from suve.cli.common import DEFAULT_DATASET, EXISTING, json_option, say
+from suve.cli.common import DEFAULT_DATASET, EXISTING, json_option, listing, settings_options
 from suve.cli.enhance import enhance_command
-from suve.errors import SuveError
+from suve.errors import SuveError, log
+from suve.parts import METHODS, METRICS
+from suve.settings import Given
 
 if TYPE_CHECKING:
     from suve.media import Images
@@ -18,7 +20,12 @@ if TYPE_CHECKING:
 _ENHANCING = ("weights", "method", "large_frames", "images", "device", "precision")
 
 
-@click.command("eval", params=[p for p in enhance_command.params if p.name in _ENHANCING])
+@click.command(
+    "eval",
+    params=[p for p in enhance_command.params if p.name in _ENHANCING]
+    + settings_options(METHODS, METRICS),
+    epilog=listing(METHODS, METRICS),
+)
 @click.argument("source", metavar="[INPUT]", type=EXISTING, default=DEFAULT_DATASET)
 @click.option(
     "--reference",
@@ -46,6 +53,7 @@ def eval_command(
     as_json: bool,
     device: str,
     precision: str | None,
+    **settings: Any,
 ) -> None:
     """Score a dataset's test split, videos, frame folders or photos.
 
@@ -55,26 +63,28 @@ def eval_command(
     from suve.dataset.folder import is_dataset
     from suve.enhance import load_enhancer
     from suve.evaluation.cases import find_cases
-    from suve.evaluation.report import Report, describe_method
-    from suve.evaluation.run import Protocol, evaluate, scoring_size
+    from suve.evaluation.report import ScoreReport, describe_method
+    from suve.evaluation.run import Procedure, evaluate, scoring_size
     from suve.metrics.scoring import choose_metrics
-    from suve.nets.checkpoint import read_checkpoint
-    from suve.nets.seen import read_seen
 
     if fps is not None and not 0 < fps < math.inf:
         raise SuveError(f"--fps is {fps:g}, but must be a number above 0, such as 5")
     on_dataset = is_dataset(reference or source)
     names = None if metrics is None else [name.strip().lower() for name in metrics.split(",")]
-    names = choose_metrics(names, has_reference=on_dataset or reference is not None)
+    given, enhancer = Given(**settings), None
+    chosen = choose_metrics(names, on_dataset or reference is not None, given)
     common_size = scoring_size(size, on_dataset)
     cases = find_cases(source, reference, images)
     compute = choose_compute(device, precision or "auto") if weights else Compute()
-    enhancer = load_enhancer(weights, method, compute, large_frames) if weights or method else None
-    seen = read_seen(read_checkpoint(weights, [enhancer.name]).run) if weights and enhancer else {}
-    if weights and not seen:
-        say(f"{weights} does not record what it was trained on. It may have seen this footage.")
-    protocol = Protocol(names, common_size, fps, enhancer, seen)
-    results = evaluate(cases, protocol)
+    if weights or method:
+        enhancer = load_enhancer(weights, method, compute, large_frames, given=given)
+    given.require_all_taken()
+    if enhancer and weights and not enhancer.seen:
+        log.info(
+            f"{weights} does not record what it was trained on. It may have seen this footage."
+        )
+    procedure = Procedure(chosen, common_size, fps, enhancer)
+    results = evaluate(cases, procedure)
     described = describe_method(enhancer, weights, compute, results) if enhancer else None
-    report = Report(results, protocol, described)
+    report = ScoreReport(results, procedure, described)
     click.echo(json.dumps(report.as_dict(), indent=2) if as_json else report.as_text())

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from suve.cli.build import out_option, print_report
-from suve.cli.common import EXISTING, FOLDER, dataset_argument, say
+from suve.cli.common import EXISTING, FOLDER, dataset_argument
 from suve.errors import counted
 
 
@@ -16,10 +16,10 @@ from suve.errors import counted
 @click.option("--overwrite", is_flag=True, help="Replace an earlier export that differs.")
 def export_command(folder: Path, out: Path, size: str | None, overwrite: bool) -> None:
     """Write a dataset as the SUVE authors' PNG folders. Run it again to resume."""
-    from suve.dataset.export import export_dataset
+    from suve.exchange.exporting import export_dataset
     from suve.images import Size
 
-    done = export_dataset(folder, out, None if size is None else Size.parse(size), say, overwrite)
+    done = export_dataset(folder, out, None if size is None else Size.parse(size), overwrite)
     before = f"; {done.already_there:,} already there" if done.already_there else ""
     click.echo(
         f"Exported {counted(done.pairs, 'pair')} at {done.size} to {out} "
@@ -34,10 +34,10 @@ def export_command(folder: Path, out: Path, size: str | None, overwrite: bool) -
 @click.option("--overwrite", is_flag=True, help="Import again the videos whose frames changed.")
 def import_command(path: Path, out: Path, lists: Path | None, overwrite: bool) -> None:
     """Read the SUVE authors' PNG folders, keeping their split. Run it again to resume."""
-    from suve.dataset.download import find_download
+    from suve.exchange.importing import import_dataset
+    from suve.exchange.unpacked import find_unpacked
     from suve.pipeline.demo import set_demo_aside
-    from suve.pipeline.importing import import_dataset
 
-    download = find_download(path, lists)
-    set_demo_aside(out, say)
-    print_report(import_dataset(download, out, say, overwrite), out)
+    unpacked = find_unpacked(path, lists)
+    set_demo_aside(out)
+    print_report(import_dataset(unpacked, out, overwrite), out)

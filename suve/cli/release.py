@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from suve.cli.common import FOLDER, dataset_argument, say
+from suve.cli.common import FOLDER, dataset_argument
+from suve.errors import log
 
 DEFAULT_OUT = Path("releases")
 
@@ -63,10 +64,10 @@ def release_command(
     if hub is not None and not re.fullmatch(r"[\w.-]+/[\w.-]+", hub, re.ASCII):
         raise click.UsageError(f"--hub {hub!r} is not OWNER/NAME")
     from suve.dataset.format import is_release
-    from suve.dataset.release.assemble import make_release, require_sound
-    from suve.dataset.release.details import Details, find_licence
-    from suve.dataset.release.hub import require_login, upload
-    from suve.dataset.release.zenodo import pack_for_zenodo
+    from suve.release.assemble import make_release, require_sound
+    from suve.release.details import Details, find_licence
+    from suve.release.hub import require_login, upload
+    from suve.release.zenodo import pack_for_zenodo
 
     if hub:
         require_login()
@@ -83,9 +84,11 @@ def release_command(
         details = Details(
             name or "suve", version, *find_licence(licence), list(authors), list(sources), url
         )
-        release, is_new = make_release(folder, out or DEFAULT_OUT, details, say, reuse=publishing)
+        release, is_new = make_release(folder, out or DEFAULT_OUT, details, reuse=publishing)
         if is_new and not (authors and url):
-            say("Hosts expect a creator and an address. Give --author and --url to publish it.")
+            log.info(
+                "Hosts expect a creator and an address. Give --author and --url to publish it."
+            )
     click.echo(f"release: {release}")
     if zenodo:
         for record in pack_for_zenodo(

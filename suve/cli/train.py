@@ -5,24 +5,23 @@ from typing import Any
 
 import click
 
-from suve.cli.common import DEFAULT_DATASET, FOLDER, device_option, precision_option, say
+from suve.cli.common import DEFAULT_DATASET, FOLDER, device_option, listing, precision_option
+from suve.parts import NETWORKS
 
 
-@click.command("train")
-@click.argument("network", type=click.Choice(["uvenet", "gupdm", "uwnr", "lite"]))
+@click.command("train", epilog=listing(NETWORKS))
+@click.argument("network")
 @click.option(
     "--data",
     type=click.Path(path_type=Path),
     default=DEFAULT_DATASET,
     show_default=True,
-    help="A dataset (uvenet, gupdm) or folders of photo pairs (gupdm, uwnr, lite).",
+    help="A dataset, or folders of photo pairs.",
 )
 @click.option(
     "--out", type=FOLDER, metavar="RUN", help="The run's folder.  [default: runs/NETWORK]"
 )
-@click.option(
-    "--config", help="A YAML file, or a bundled one: uvenet-small, gupdm-small, uwnr-cpu."
-)
+@click.option("--config", help="A YAML file, or a bundled one such as uvenet-small.")
 @click.option("--steps", type=int)
 @click.option("--batch-size", type=int, help="Of one step, over all processes.")
 @click.option("--size", type=int, help="The side of the training images.")
@@ -38,12 +37,13 @@ def train_command(
 ) -> None:
     """Train a network. Run it again to resume.
 
-    Flags override --config, which overrides the network's bundled settings.
+    Flags override --config, which overrides the network's own settings.
     """
+    from suve.nets import Network
     from suve.training.start import train
 
     out = out or Path("runs", network)
-    if result := train(network, data, out, config, flags, device, say):
+    if result := train(Network.named(network), data, out, config, device, **flags):
         if result.best_psnr is None:
             raise click.ClickException(f"{out} is past that step already. Give more --steps.")
         latest, best = out / "latest.safetensors", out / "best.safetensors"

@@ -15,11 +15,11 @@ def turned(images: np.ndarray, turn: int) -> np.ndarray:
 
 
 def random_crop(
-    images: Mapping[str, np.ndarray], side: int, random: np.random.Generator
+    images: Mapping[str, np.ndarray], length: int, random: np.random.Generator
 ) -> dict[str, np.ndarray]:
     height, width = next(iter(images.values())).shape[:2]
-    top, left = random.integers(height - side + 1), random.integers(width - side + 1)
-    return {key: image[top : top + side, left : left + side] for key, image in images.items()}
+    top, left = random.integers(height - length + 1), random.integers(width - length + 1)
+    return {key: image[top : top + length, left : left + length] for key, image in images.items()}
 
 
 def as_tensors(images: Mapping[str, np.ndarray], turn: int = 0) -> dict[str, torch.Tensor]:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
+
 from suve.dataset.format import (
     SIDES,
     VideoHeader,
@@ -18,7 +20,7 @@ from suve.dataset.format import (
     video_paths,
 )
 from suve.dataset.sides import PLAN_FILE, SplitPlan
-from suve.errors import SuveError
+from suve.errors import SuveError, log
 from suve.files import locked, remove_partials
 from suve.hdf5 import open_hdf5
 from suve.outputs import claim
@@ -50,6 +52,8 @@ def split_is_stale(folder: Path, headers: list[VideoHeader]) -> bool:
 def require_current_split(folder: Path, headers: list[VideoHeader]) -> None:
     if split_is_stale(folder, headers):
         raise SuveError(f"the videos in {folder} changed after the split. Run `suve split`.")
+    if not SplitPlan.read(folder).rooms:
+        log.warning(f"{folder} was split by names alone. Run `suve split` to compare its footage.")
 
 
 @contextmanager
@@ -73,4 +77,4 @@ def _is_plan_or_split(path: Path) -> bool:
         with open_hdf5(path) as file:
             return "videos_fingerprint" in file.attrs
     except OSError:  # a damaged split is known by the plan beside it
-        return bool(SplitPlan.read(path.parent).sides)
+        return h5py.is_hdf5(path) and bool(SplitPlan.read(path.parent).sides)

@@ -23,8 +23,9 @@ IMPORTED = "imported"  # the layout of videos that were not built here, and have
 SUMS = "SHA256SUMS"
 MANIFEST = "release.json"
 
-# The recipe's keys that may differ between the videos of one dataset.
-PER_VIDEO_SETTINGS = ("layout", "stride", "depth_scale", "style_pool", "fit")
+# The settings that all videos of a dataset have alike. The others are their sources'.
+SHARED_SETTINGS = {"renderer", "renderer_settings", "weights", "precision", "styles", "effects"}
+SHARED_SETTINGS |= {"variants", "size", "seed", "revisions"}
 
 
 class DamagedFile(SuveError):
@@ -39,7 +40,7 @@ class VideoHeader:
     size: Size
     styles: tuple[str, ...]
     has_depth: bool
-    recipe: Mapping[str, Any]
+    settings: Mapping[str, Any]
     fingerprint: str
     inputs: str
     inputs_stamp: str
@@ -108,7 +109,8 @@ def read_header(path: Path) -> VideoHeader:
             size=Size(height, width),
             styles=tuple(variant.attrs["style"] for variant in variants_of(file)),
             has_depth="depth" in file,
-            recipe=json.loads(file.attrs["recipe"]),
+            # suve 0.1.0 had one revision for everything, which was 1, as each part's is at first.
+            settings={k: v for k, v in json.loads(file.attrs["recipe"]).items() if k != "revision"},
             fingerprint=file.attrs["fingerprint"],
             inputs=file.attrs["inputs"],
             inputs_stamp=file.attrs.get("inputs_stamp", ""),
@@ -126,8 +128,8 @@ def fingerprint_of_all(headers: Iterable[VideoHeader]) -> str:
     return digest({header.name: header.fingerprint for header in headers})
 
 
-def shared_settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in recipe.items() if key not in PER_VIDEO_SETTINGS}
+def shared_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key in SHARED_SETTINGS}
 
 
 def brief(value: Any) -> str:
@@ -146,9 +148,9 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
 
 def mixed_settings(headers: list[VideoHeader]) -> list[str]:
     """A line for each video that was built unlike the first."""
-    first = shared_settings(headers[0].recipe) if headers else {}
+    first = shared_settings(headers[0].settings) if headers else {}
     return [
         f"{header.name} was built with other settings than {headers[0].name} ({changes})"
         for header in headers
-        if (changes := differences(first, shared_settings(header.recipe)))
+        if (changes := differences(first, shared_settings(header.settings)))
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from suve.dataset.format import VideoHeader, fingerprint_of_all, open_file
 from suve.dataset.reader import Frames
 from suve.dataset.sides import SplitPlan
-from suve.signatures import find_matches, signature
+from suve.images.signatures import find_matches, signature
 from suve.sources.scene import room_of
 from suve.streams import evenly_spaced
 
@@ -18,7 +18,7 @@ PROBES, PROBES_AT_EACH_END = 8, 4
 
 
 def read_signatures(header: VideoHeader) -> np.ndarray:
-    """One for each frame. Where the file holds none, they are made from its clean frames."""
+    """A video's signatures in order of time. If its file holds none, they are made now."""
     with open_file(header.path) as file:
         if "signatures" in file.attrs:
             return file.attrs["signatures"]

@@ -3,7 +3,8 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +27,9 @@ class Member(NamedTuple):
 class SplitPlan:
     """What the last build meant to make. `suve split` follows it; `suve verify` checks it.
 
-    With `from_lists` the sides were given, and hold even where they share a room. `rooms` has each
-    video's room as found by its content, among the videos whose fingerprint is `rooms_among`.
+    With `from_lists`, the sides of all but the `unlisted` videos were given, and hold even where
+    they share a room. `rooms` has each video's room as found by its content, among the videos
+    whose fingerprint is `rooms_among`.
     """
 
     sides: dict[str, str] = field(default_factory=dict)
@@ -36,6 +38,7 @@ class SplitPlan:
     failed: dict[str, str] = field(default_factory=dict)
     rooms: dict[str, str] = field(default_factory=dict)
     rooms_among: str = ""
+    unlisted: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "SplitPlan":
@@ -46,6 +49,25 @@ class SplitPlan:
             return cls()
         except (ValueError, TypeError):
             raise SuveError(f"{path} is damaged. Delete it and run `suve build` again.") from None
+
+    def settled(self, videos: Mapping[str, Member], pinned: Mapping[str, str]) -> "SplitPlan":
+        """The plan for `videos`, with each group on one side. Listed videos never move."""
+        listed = {n: s for n, s in self.sides.items() if self.from_lists and n not in self.unlisted}
+        listed = {name: side for name, side in listed.items() if name in videos}
+        # Lists may put a room on both sides. Another video of that room is never a test.
+        homes = {
+            videos[name].group: side for name, side in sorted(listed.items(), key=itemgetter(1))
+        }
+        joining = {
+            name: homes[video.group] for name, video in videos.items() if video.group in homes
+        }
+        known = self.sides if self.sides.keys() >= videos.keys() else {}
+        whole = _sides_of_groups(videos, known)
+        if all(video.group in whole for video in videos.values()):
+            pinned = known
+        sides = choose_sides(videos, self.seed, {**pinned, **joining}, preferred=known) | listed
+        unlisted = sorted(sides.keys() - listed.keys()) if listed else []
+        return replace(self, sides=sides, from_lists=bool(listed), unlisted=unlisted)
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / PLAN_FILE, json.dumps(asdict(self), indent=1).encode())

@@ -1,6 +1,6 @@
 """Writing train.h5 and test.h5, and measuring what the two share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from suve.dataset.format import (
     SIDES,
     VideoHeader,
     fingerprint_of_all,
+    is_release,
     mixed_settings,
     open_file,
     read_header,
@@ -21,7 +22,7 @@ from suve.dataset.lists import listed_sides
 from suve.dataset.rooms import connect, noting_rooms, with_rooms
 from suve.dataset.sides import Member, SplitPlan, choose_sides
 from suve.dataset.writer import create_file
-from suve.errors import SuveError, counted, some_of
+from suve.errors import SuveError, counted, log, some_of
 from suve.files import atomic_paths
 
 
@@ -51,7 +52,7 @@ class Split:
         return bool(overlap["test_videos_in_training_rooms"] or overlap["test_styles_in_training"])
 
 
-def split_dataset(folder: Path, lists: Path | None, say: Callable[[str], None]) -> Split:
+def split_dataset(folder: Path, lists: Path | None) -> Split:
     """Split as the lists say, or else as the build planned."""
     require_videos(folder)
     with changing(folder):
@@ -60,21 +61,28 @@ def split_dataset(folder: Path, lists: Path | None, say: Callable[[str], None]) 
             raise SuveError(f"{mixed[0]}. Finish the build, or delete the videos that differ.")
         plan = SplitPlan.read(folder)
         headers = with_rooms(headers, plan)
+        if plan.unlisted:  # their build may have been stopped before it compared their footage
+            videos = {h.name: Member(h.room, h.frames) for h in headers if h.name in plan.sides}
+            plan = replace(plan, sides=plan.sides | plan.settled(videos, {}).sides)
         sides = listed_sides(lists) if lists else plan.sides
         built = {header.name for header in headers}
         if absent := sorted(sides.keys() - built):
-            say(f"Not built, so left out: {counted(len(absent), 'video')} ({some_of(absent)}).")
+            log.info(
+                f"Not built, so left out: {counted(len(absent), 'video')} ({some_of(absent)})."
+            )
         split = Split.of(headers, sides)
         if lists or plan.from_lists:
             if not built & sides.keys():
                 raise SuveError(f"the lists name none of the videos in {folder}")
             if rest := sorted(built - sides.keys()):
-                say(f"Not listed, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+                log.info(
+                    f"Not listed, so left out: {counted(len(rest), 'video')} ({some_of(rest)})."
+                )
         elif built - sides.keys() or split.leaks() or not (split.train and split.test):
             chosen = choose_sides(_linked_groups(headers), plan.seed, preferred=sides)
             split, plan = Split.of(headers, chosen), replace(plan, sides=sides | chosen)
             if not split.test:
-                say("All videos share a room or a style, so none is left for testing.")
+                log.info("All videos share a room or a style, so none is left for testing.")
         noting_rooms(plan, headers).write(folder)
         write_split(folder, split, headers)
     return split
@@ -124,7 +132,7 @@ def read_sides(folder: Path) -> dict[str, str]:
 def unnoticed_leak(folder: Path, headers: list[VideoHeader]) -> str:
     """A message if the sides share footage that was not looked for when they were chosen."""
     plan, sides = SplitPlan.read(folder), read_sides(folder)
-    if plan.from_lists or not sides:
+    if is_release(folder) or not sides:
         return ""
     if Split.of(with_rooms(headers, plan), sides).overlap() == Split.of(headers, sides).overlap():
         return ""

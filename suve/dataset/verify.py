@@ -15,7 +15,6 @@ from suve.dataset.format import (
     SIDES,
     DamagedFile,
     VideoHeader,
-    is_release,
     mixed_settings,
     open_file,
     read_header,
@@ -26,7 +25,6 @@ from suve.dataset.format import (
     video_paths,
 )
 from suve.dataset.reader import Frames
-from suve.dataset.release.checksums import release_problems
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import read_sides, unnoticed_leak
 from suve.errors import SuveError, some_of
@@ -37,9 +35,6 @@ Observer = Callable[[str, int, np.ndarray], None]
 
 def find_problems(folder: Path) -> list[str]:
     """One line for each thing wrong; none for a sound dataset."""
-    if is_release(folder):
-        # Every chunk was read when the checksums were taken, and they cover every byte.
-        return release_problems(folder)
     problems = missing_files(folder)
     paths = video_paths(folder) if problems else require_videos(folder)
     headers = []
@@ -86,18 +81,19 @@ def check_video(
     try:
         header = read_header(path)
         with open_file(path) as file:
-            arrays = [file["clean"], *variants_of(file)]
-            if header.recipe.get("layout") != IMPORTED:
+            nodes, arrays = [file], [file["clean"], *variants_of(file)]
+            if header.settings.get("layout") != IMPORTED:
                 arrays += [file["depth"], file["measured"]]
-            if len(file["underwater"]) != header.recipe.get("variants", len(header.styles)):
+            if len(file["underwater"]) != header.settings.get("variants", len(header.styles)):
                 return header, [f"{path}: an underwater variant is missing"]
-            for node in (file, *arrays):
-                _read_attributes(node)
+            file.visititems(lambda _, node: nodes.append(node))
+            for node in nodes:
+                _read_whole(node, node not in arrays)
             if {len(file["frame"][()]), *map(len, arrays)} != {header.frames}:
                 return header, [f"{path}: its arrays differ in length"]
             readers = [Frames(path, array) for array in arrays]
     except SuveError as error:
-        return None, [str(error)]
+        return None, [str(error) if str(path) in str(error) else f"{path}: {error}"]
     bad = defaultdict(list)
     for index in range(header.frames):
         for frames in readers:
@@ -111,9 +107,15 @@ def check_video(
     ]
 
 
-def _read_attributes(node: h5py.HLObject) -> None:
-    for name in node.attrs:
-        node.attrs[name]
+def _read_whole(node: h5py.HLObject, with_values: bool) -> None:
+    """Read a node's attributes and, if asked, an array's values, so that any damage raises."""
+    dict(node.attrs)
+    if with_values and isinstance(node, h5py.Dataset):
+        try:
+            for chunk in node.iter_chunks() if node.chunks and node.size else [()]:
+                node[chunk]
+        except OSError:
+            raise SuveError(f"{node.name[1:]} is damaged") from None
 
 
 def _sound_frame(frames: Frames, index: int) -> np.ndarray | None:

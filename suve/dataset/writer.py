@@ -16,13 +16,13 @@ from suve.dataset.format import FORMAT_VERSION, digest
 from suve.depth.figures import DepthFigures
 from suve.files import atomic_path
 from suve.images import Size
-from suve.signatures import signature
+from suve.images.signatures import LENGTH, likeness, signature
 
 
 class PackedFrame(NamedTuple):
     number: int
     chunks: Mapping[str, bytes]
-    signature: np.ndarray
+    signatures: np.ndarray
     depth_figures: DepthFigures | None
 
 
@@ -32,15 +32,19 @@ def pack_frame(
     underwater: Sequence[np.ndarray] | np.ndarray,
     depth: np.ndarray | None = None,
     measured: np.ndarray | None = None,
-    uncropped_signature: np.ndarray | None = None,
+    source_signature: np.ndarray | None = None,
 ) -> PackedFrame:
     """Compress one frame's arrays. It releases the GIL, so call it from many threads."""
     arrays = {"clean": clean, "depth": depth, "measured": measured}
     arrays |= {f"underwater/{k}": variant for k, variant in enumerate(underwater)}
+    signatures = [signature(clean)]
+    # With both, a frame is known again at another --size, and after an export.
+    if source_signature is not None and likeness(signatures[0], source_signature) < 0.9:
+        signatures.append(source_signature)
     return PackedFrame(
         number,
         {name: pack(array) for name, array in arrays.items() if array is not None},
-        signature(clean) if uncropped_signature is None else uncropped_signature,
+        np.array(signatures),
         None if depth is None or measured is None else DepthFigures.of_frame(depth, measured),
     )
 
@@ -104,7 +108,7 @@ class VideoWriter:
             array.id.write_direct_chunk(corner, chunk)
         self._raw.raise_error()
         self.numbers.append(frame.number)
-        self._signatures.append(frame.signature.tobytes())
+        self._signatures.append(frame.signatures.tobytes())
         self._depth_figures += [frame.depth_figures] if frame.depth_figures else []
 
     def _create(self, name: str) -> h5py.Dataset:
@@ -123,7 +127,7 @@ class VideoWriter:
     def finish(
         self,
         room: str,
-        recipe: Mapping[str, Any],
+        settings: Mapping[str, Any],
         inputs: str,
         variants: Sequence[Mapping[str, Any]],
         skipped: Sequence[Mapping[str, Any]] = (),
@@ -141,11 +145,11 @@ class VideoWriter:
             self._file.attrs.update(DepthFigures.overall(self._depth_figures)._asdict())
         signatures = np.frombuffer(b"".join(self._signatures), np.int8)
         self._file.attrs.update(
-            signatures=signatures.reshape(len(self.numbers), -1),
+            signatures=signatures.reshape(-1, LENGTH),
             room=room,
-            recipe=json.dumps(recipe),
+            recipe=json.dumps(settings),
             inputs=inputs,
-            fingerprint=digest([recipe, inputs, [variant["style"] for variant in variants]]),
+            fingerprint=digest([settings, inputs, [variant["style"] for variant in variants]]),
             skipped=json.dumps(skipped),
             suve_version=__version__,
             **more_attributes,

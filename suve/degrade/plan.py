@@ -42,7 +42,7 @@ class DegradeSettings:
         return [f"{kind}_{index + 1}" for kind, count in counts.items() for index in range(count)]
 
 
-class Variant(NamedTuple):
+class PlannedVariant(NamedTuple):
     name: str
     place: Path
     lambda_: np.ndarray
@@ -56,7 +56,7 @@ class Job(NamedTuple):
     """`stale` are the files of variants that an earlier run made and this one does not."""
 
     clip: Clip
-    variants: list[Variant]
+    variants: list[PlannedVariant]
     parameters: Path
     sheet: Path
     stale: list[Path]
@@ -74,7 +74,8 @@ def plan_jobs(
         if label in jobs:
             raise SuveError(f"{jobs[label].clip.path} and {clip.path} share a name. Rename one.")
         variants = [
-            Variant(name, places[name][index], *_draw(settings, clip, name)) for name in places
+            PlannedVariant(name, places[name][index], *_draw(settings, clip, name))
+            for name in places
         ]
         parameters, sheet = out / "parameters" / f"{label}.json", out / "sheets" / f"{label}.png"
         claim([parameters], _variants_in)

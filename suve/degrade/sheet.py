@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 import gupdm_aug
-from suve.degrade.plan import Variant
-from suve.sheets import contact_sheet, fit_width, labelled
+from suve.degrade.plan import PlannedVariant
+from suve.images.sheets import contact_sheet, fit_width, labelled
 
 TILE_WIDTH = 288
 
 
 def variant_sheet(
-    frame: np.ndarray, water: gupdm_aug.Water, variants: Sequence[Variant]
+    frame: np.ndarray, water: gupdm_aug.Water, variants: Sequence[PlannedVariant]
 ) -> np.ndarray:
     """The input beside its atmosphere variants, above T beside its transmission variants."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 import gupdm_aug
-from suve.degrade.plan import Job, Variant
+from suve.degrade.plan import Job, PlannedVariant
 from suve.degrade.sheet import variant_sheet
 from suve.errors import SuveError
 from suve.files import write_atomically
@@ -68,7 +68,7 @@ class _Writers:
         self._job, self._atmosphere, self._on_frame = job, atmosphere, on_frame
         self._estimated: int | None = None
 
-    def run(self, variants: Sequence[Variant]) -> None:
+    def run(self, variants: Sequence[PlannedVariant]) -> None:
         self._barrier = threading.Barrier(len(variants), self._estimate)
         with ThreadPoolExecutor(len(variants)) as pool:
             try:
@@ -76,7 +76,7 @@ class _Writers:
             finally:
                 self._barrier.abort()
 
-    def _write(self, variant: Variant) -> None:
+    def _write(self, variant: PlannedVariant) -> None:
         def varied(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
             for index, frame in enumerate(frames):
                 self._index, self._frame = index, frame

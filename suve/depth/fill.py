@@ -29,11 +29,6 @@ def fill_holes(rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return _fill(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.ascontiguousarray(depth), 0)
 
 
-def to_millimetres(metres: np.ndarray) -> np.ndarray:
-    """Filled depth as it is stored and rendered: uint16, and never 0."""
-    return np.rint(metres * np.float32(1000)).clip(1, 65535).astype(np.uint16)
-
-
 def _fill(colour: np.ndarray, measured: np.ndarray, level: int) -> np.ndarray:
     if measured.min() > 0:
         return measured

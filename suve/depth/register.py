@@ -9,7 +9,6 @@ from numba import njit
 from suve.kernels import kernel
 
 HEIGHT, WIDTH = 480, 640
-NO_READING = 2047
 
 
 class Camera(NamedTuple):

@@ -1,45 +1,50 @@
 """One interface to every method, and the size at which a method sees large frames."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-import gupdm_aug
+from suve.checkpoints import read_checkpoint
+from suve.checkpoints.seen import read_seen
 from suve.compute import Compute
+from suve.enhance.methods import Method
 from suve.errors import SuveError
 from suve.images import Size, resize
-from suve.nets.checkpoint import read_checkpoint
+from suve.parts import METHODS, NETWORKS
+from suve.settings import Given
 from suve.streams import keeping_tags
 
-METHODS = ("udcp",)
 STRATEGIES = ("transfer", "native", "resize")
 PUBLISHED_SIDE = 256
 # Either network stays within 8 GB up to here, even in float32.
 MOST_NATIVE_PIXELS = 1088 * 1920
-# How far the water's colour moves towards each new frame's estimate, which alone would flicker.
-ATMOSPHERE_RATE = 0.1
 
 
 @dataclass(frozen=True)
 class Enhancer:
     """Call it on the RGB uint8 frames of one clip, to get as many back, of the same size.
 
-    `side` is what the method was trained at, and `strategy` says how larger frames are treated.
+    `trained_size` is the method's, and `strategy` says how larger frames are treated.
+    `seen` holds the signatures of what it was `trained_on` and `validated_on`.
     """
 
     name: str
-    method: Callable[[Iterable[np.ndarray]], Iterator[np.ndarray]]
-    side: int | None = None
+    method: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
+    trained_size: int | None = None
     strategy: str = STRATEGIES[0]
+    about: Mapping[str, Any] = field(default_factory=dict)
+    seen: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def working_size(self, size: Size) -> Size:
-        if self.side is None:
+        if self.trained_size is None:
             return size
         if self.strategy != "native":  # squeezed into a square, as in training
-            return Size(*(min(length, self.side) for length in size))
+            return Size(*(min(length, self.trained_size) for length in size))
         scale = min(1.0, (MOST_NATIVE_PIXELS / (size.height * size.width)) ** 0.5)
         return Size(*(max(1, round(length * scale)) for length in size))
 
@@ -76,30 +81,26 @@ def _checked(frame: np.ndarray, size: Size) -> np.ndarray:
 
 
 def load_enhancer(
-    weights: Path | None, method: str | None, compute: Compute, strategy: str = STRATEGIES[0]
+    weights: Path | None,
+    method: str | None,
+    compute: Compute,
+    strategy: str = STRATEGIES[0],
+    *,
+    given: Given | None = None,
 ) -> Enhancer:
-    """From a UVENet or GUPDM checkpoint, or else one of `METHODS`, which need no weights."""
+    """The enhancer that a checkpoint holds, or else a method, with its settings from `given`."""
     if strategy not in STRATEGIES:
         raise SuveError(f"strategy {strategy!r} is none of {', '.join(STRATEGIES)}")
-    if weights is None and method in METHODS:
-        return Enhancer("udcp", _udcp)
+    if weights is None and method:
+        part = Method.named(method, given or Given())
+        return Enhancer(method, partial(part.enhance, **part.options), about=part.described())
     if weights is None or method is not None:
-        raise SuveError(f"give either --weights FILE or --method {'|'.join(METHODS)}")
-    checkpoint = read_checkpoint(weights, ("uvenet", "gupdm"))
-    side = checkpoint.run.get("settings", {}).get("size", PUBLISHED_SIDE)
-
-    from suve.enhance.networks import RUNNERS
-
-    runner = RUNNERS[checkpoint.network](checkpoint, compute)
-    return Enhancer(checkpoint.network, runner, side, strategy)
-
-
-def _udcp(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    atmosphere = None
-    for frame in frames:
-        seen = gupdm_aug.estimate_atmosphere(frame)
-        atmosphere = seen if atmosphere is None else atmosphere
-        atmosphere = atmosphere + ATMOSPHERE_RATE * (seen - atmosphere)
-        yield gupdm_aug.restore(
-            frame, gupdm_aug.estimate_transmission(frame, atmosphere), atmosphere
-        )
+        raise SuveError(f"give either --weights FILE or --method {'|'.join(METHODS.files())}")
+    checkpoint = read_checkpoint(weights, NETWORKS.files())
+    network = NETWORKS.load(checkpoint.network)
+    if not network.runner:
+        raise SuveError(f"{weights} holds {checkpoint.network} weights, which do not enhance")
+    size = checkpoint.run.get("settings", {}).get("size", PUBLISHED_SIDE)
+    about = network.described() | {"terms": checkpoint.terms}
+    runner, seen = network.runner(checkpoint, compute), read_seen(checkpoint.run)
+    return Enhancer(checkpoint.network, runner, size, strategy, about, seen)

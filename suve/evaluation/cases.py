@@ -19,7 +19,7 @@ from suve.media import Clip, FrameFolder, Images, Photo, VideoFile, find_clips
 
 
 @dataclass(frozen=True)
-class Footage:
+class FrameStream:
     """Frames from any source. `origin` names it in messages."""
 
     origin: str
@@ -28,7 +28,7 @@ class Footage:
     rate: Fraction | None = None
 
     @classmethod
-    def of(cls, source: Clip | Frames) -> "Footage":
+    def of(cls, source: Clip | Frames) -> "FrameStream":
         if isinstance(source, Frames):
             return cls(f"{source.name} of {source.path}", len(source), source.__iter__)
         origin = source.files[0] if len(source.files) == 1 else source.path
@@ -40,8 +40,8 @@ class Case:
     """One row of the results: a video or a photo. In a dataset, it knows its room's pictures."""
 
     name: str
-    footage: Footage
-    reference: Footage | None = None
+    footage: FrameStream
+    reference: FrameStream | None = None
     room_signatures: Callable[[], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
@@ -60,15 +60,20 @@ def find_cases(root: Path, reference: Path | None, images: Images) -> list[Case]
         pairs = _test_pairs(root)
         rooms = _room_signatures(pairs)
         return [
-            Case(pair.name, Footage.of(pair.underwater), Footage.of(pair.clean), rooms[pair.room])
+            Case(
+                pair.name,
+                FrameStream.of(pair.underwater),
+                FrameStream.of(pair.clean),
+                rooms[pair.room],
+            )
             for pair in pairs
         ]
     if reference is None:
-        return [Case(clip.name, Footage.of(clip)) for clip in find_clips(root, images)]
+        return [Case(clip.name, FrameStream.of(clip)) for clip in find_clips(root, images)]
     if is_dataset(reference):
         return _against_dataset(root, reference)
     cases = [
-        Case(clip.name, Footage.of(clip), Footage.of(wanted))
+        Case(clip.name, FrameStream.of(clip), FrameStream.of(wanted))
         for clip, wanted in _pair_clips(root, reference, images)
     ]
     return sorted(cases, key=lambda case: natural_order(case.name))
@@ -100,7 +105,7 @@ def _against_dataset(root: Path, dataset: Path) -> list[Case]:
     scenes, rooms = {_scene_of(n): p for n, p in pairs.items()}, _room_signatures([*pairs.values()])
     wanted = {name: scenes[_scene_of(name)] for name in clips}
     return [
-        Case(name, Footage.of(clips[name]), Footage.of(pair.clean), rooms[pair.room])
+        Case(name, FrameStream.of(clips[name]), FrameStream.of(pair.clean), rooms[pair.room])
         for name, pair in wanted.items()
     ]
 

@@ -6,22 +6,23 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from suve.checkpoints.seen import USES
 from suve.compute import Compute
 from suve.enhance import Enhancer
 from suve.errors import counted, some_of
-from suve.evaluation.run import Protocol, Result
-from suve.metrics.scoring import METRICS, Scores
-from suve.nets.seen import USES
+from suve.evaluation.run import ClipScores, Procedure
+from suve.metrics.scoring import Scores
 
 
 def mean_scores(rows: Sequence[Scores]) -> Scores:
     """Each video counts once, however long it is. Photos have no say in temporal scores."""
-    values = {name: [row[name] for row in rows if name in row] for name in METRICS}
-    return {name: fmean(column) for name, column in values.items() if column}
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    values = {name: [row[name] for row in rows if name in row] for name in names}
+    return {name: fmean(column) for name, column in values.items()}
 
 
 def describe_method(
-    enhancer: Enhancer, weights: Path | None, compute: Compute, results: Sequence[Result]
+    enhancer: Enhancer, weights: Path | None, compute: Compute, results: Sequence[ClipScores]
 ) -> str:
     """Says so too if the network saw smaller frames than were scored."""
     if weights is None:
@@ -29,15 +30,15 @@ def describe_method(
     method = f"{enhancer.name} from {weights.name}, {compute.precision}"
     if all(enhancer.working_size(result.size) == result.size for result in results):
         return method
-    return f"{method}, trained at {enhancer.side}, --large-frames {enhancer.strategy}"
+    return f"{method}, trained at {enhancer.trained_size}, --large-frames {enhancer.strategy}"
 
 
 @dataclass(frozen=True)
-class Report:
+class ScoreReport:
     """`method` describes the enhancer, if one ran."""
 
-    results: Sequence[Result]
-    protocol: Protocol
+    results: Sequence[ClipScores]
+    procedure: Procedure
     method: str | None = None
 
     @property
@@ -61,11 +62,13 @@ class Report:
         return {
             "method": self.method,
             "size": self.size,
-            "fps": self.protocol.fps,
-            "variants": {name: METRICS[name].variant for name in self.overall},
+            "fps": self.procedure.fps,
+            "variants": {name: self.procedure.metrics[name].variant for name in self.overall},
+            "about": {name: self.procedure.metrics[name].described() for name in self.overall}
+            | ({enhancer.name: enhancer.about} if (enhancer := self.procedure.enhancer) else {}),
             "overall": self.overall,
             "unenhanced": self.unenhanced,
-            **{use: self.clips_seen_as(use) if self.protocol.seen else None for use in USES},
+            **{use: self.clips_seen_as(use) if self.procedure.seen else None for use in USES},
             "videos": [
                 {key: getattr(result, key) for key in ("name", "frames", "scores", "unenhanced")}
                 | {"size": str(result.size)}
@@ -74,7 +77,7 @@ class Report:
         }
 
     def as_text(self) -> str:
-        metrics = {name: METRICS[name] for name in self.overall}
+        metrics = {name: self.procedure.metrics[name] for name in self.overall}
         frames = sum(result.frames for result in self.results)
         overall = ("overall", frames, self.size, self.overall, self.unenhanced, None)
 
@@ -98,8 +101,8 @@ class Report:
         photos = sum(result.frames == 1 for result in self.results)
         kinds = {"video": len(self.results) - photos, "single frame": photos}
         what = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
-        size = f"{self.protocol.size} (height x width)" if self.protocol.size else "native size"
-        rate = f", at most {self.protocol.fps:g} frames a second" if self.protocol.fps else ""
+        size = f"{self.procedure.size} (height x width)" if self.procedure.size else "native size"
+        rate = f", at most {self.procedure.fps:g} frames a second" if self.procedure.fps else ""
         method = [f"Method: {self.method}"] if self.method else []
         seen = [
             f"* The method was {use.replace('_', ' ')} {len(names)} of {len(self.results)} clips "

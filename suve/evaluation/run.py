@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -11,14 +11,14 @@ import numpy as np
 from tqdm import tqdm
 
 from suve.compute import map_ahead, usable_cores
+from suve.enhance.enhancer import Enhancer
 from suve.errors import SuveError
-from suve.evaluation.cases import Case, Footage
+from suve.evaluation.cases import Case, FrameStream
 from suve.images import Size, resize
+from suve.images.signatures import any_match, signature
 from suve.metrics.checks import paired_frames
-from suve.metrics.scoring import METRICS, Scores, Tally, measure
-from suve.signatures import any_match, signature
-from suve.streams import keeping_tags
-from suve.video import Transform
+from suve.metrics.scoring import Metric, Scores, Tally, measure
+from suve.streams import Transform, keeping_tags
 
 PAPER_SIZE = Size(256, 256)
 # One thread decodes for all of them, and at 4K each holds hundreds of megabytes.
@@ -26,20 +26,20 @@ MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
-class Protocol:
-    """How frames are scored. As in the paper, `fps` and `size` apply before the enhancer.
+class Procedure:
+    """How frames are scored. As in the paper, `fps` and `size` apply before the enhancer."""
 
-    `seen` holds the signatures of what the enhancer was `trained_on` and `validated_on`.
-    """
-
-    metrics: Sequence[str]
+    metrics: Mapping[str, Metric]
     size: Size | None = None
     fps: float | None = None
-    enhancer: Transform | None = None
-    seen: Mapping[str, np.ndarray] = field(default_factory=dict)
+    enhancer: Enhancer | None = None
+
+    @property
+    def seen(self) -> Mapping[str, np.ndarray]:
+        return self.enhancer.seen if self.enhancer else {}
 
 
-class Result(NamedTuple):
+class ClipScores(NamedTuple):
     name: str
     frames: int
     size: Size
@@ -64,18 +64,18 @@ def scoring_size(option: str | None, on_dataset: bool) -> Size | None:
     return Size.parse(f"{option}x{option}" if option.isdecimal() else option)
 
 
-def evaluate(cases: Sequence[Case], protocol: Protocol) -> list[Result]:
-    kept = [_kept_frames(case, protocol.fps) for case in cases]
-    if max(map(len, kept)) == 1 and all(METRICS[name].compare for name in protocol.metrics):
+def evaluate(cases: Sequence[Case], procedure: Procedure) -> list[ClipScores]:
+    kept = [_kept_frames(case, procedure.fps) for case in cases]
+    if max(map(len, kept)) == 1 and all(metric.compare for metric in procedure.metrics.values()):
         raise SuveError(
-            f"{', '.join(protocol.metrics)} cannot score single frames. "
+            f"{', '.join(procedure.metrics)} cannot score single frames. "
             "If the images are frames of one video, pass --images frames."
         )
     with tqdm(
         total=sum(map(len, kept)), unit="frame", delay=1, mininterval=0.5, leave=False
     ) as progress:
         return [
-            _score(case, numbers, protocol, progress.update)
+            _score(case, numbers, procedure, progress.update)
             for case, numbers in zip(cases, kept, strict=True)
         ]
 
@@ -96,43 +96,43 @@ def _kept_frames(case: Case, fps: float | None) -> Collection[int]:
 
 
 def _score(
-    case: Case, kept: Collection[int], protocol: Protocol, advance: Callable[[], object]
-) -> Result:
-    names = [name for name in protocol.metrics if len(kept) > 1 or not METRICS[name].compare]
+    case: Case, kept: Collection[int], procedure: Procedure, advance: Callable[[], object]
+) -> ClipScores:
+    metrics = {n: m for n, m in procedure.metrics.items() if len(kept) > 1 or not m.compare}
 
     uses: set[str] = set()
 
     def note_if_seen(signatures: np.ndarray) -> None:
-        uses.update(use for use, seen in protocol.seen.items() if any_match(signatures, seen))
+        uses.update(use for use, seen in procedure.seen.items() if any_match(signatures, seen))
 
-    if protocol.seen and case.room_signatures:
+    if procedure.seen and case.room_signatures:
         note_if_seen(case.room_signatures())
 
     def measure_all(moment: _Moment) -> tuple[Size, list[dict[str, Any]]]:
-        if protocol.seen and not case.room_signatures:
+        if procedure.seen and not case.room_signatures:
             shown = (moment.versions[-1], moment.reference)
             note_if_seen(np.array([signature(image) for image in shown if image is not None]))
-        measured = [measure(names, frame, moment.reference) for frame in moment.versions]
+        measured = [measure(metrics, frame, moment.reference) for frame in moment.versions]
         return Size.of(moment.versions[0]), measured
 
-    tallies = [Tally(), Tally()] if protocol.enhancer else [Tally()]
+    tallies = [Tally(metrics) for _ in range(2 if procedure.enhancer else 1)]
     threads = min(usable_cores(), MOST_THREADS) if len(kept) > 1 else 1
     with ThreadPoolExecutor(threads) as pool:
-        moments = _moments(case, kept, protocol)
+        moments = _moments(case, kept, procedure)
         for size, measured in map_ahead(pool, measure_all, moments, threads + 1):  # noqa: B007
             for tally, measurements in zip(tallies, measured, strict=True):
                 tally.add(measurements)
             advance()
-    unenhanced = tallies[1].scores() if protocol.enhancer else None
+    unenhanced = tallies[1].scores() if procedure.enhancer else None
     seen_as = min(uses, default=None)
-    return Result(case.name, tallies[0].frames, size, tallies[0].scores(), unenhanced, seen_as)
+    return ClipScores(case.name, tallies[0].frames, size, tallies[0].scores(), unenhanced, seen_as)
 
 
-def _moments(case: Case, kept: Collection[int], protocol: Protocol) -> Iterator[_Moment]:
-    def frames_of(footage: Footage) -> Iterator[np.ndarray]:
+def _moments(case: Case, kept: Collection[int], procedure: Procedure) -> Iterator[_Moment]:
+    def frames_of(footage: FrameStream) -> Iterator[np.ndarray]:
         for number, frame in enumerate(footage.frames()):
             if number in kept:
-                yield resize(frame, protocol.size) if protocol.size else frame
+                yield resize(frame, procedure.size) if procedure.size else frame
 
     frames = frames_of(case.footage)
     if case.reference is None:
@@ -141,7 +141,7 @@ def _moments(case: Case, kept: Collection[int], protocol: Protocol) -> Iterator[
         origins = case.footage.origin, case.reference.origin
         pairs = paired_frames(frames, frames_of(case.reference), *origins)
         moments = (_Moment([frame], wanted) for frame, wanted in pairs)
-    return _enhanced(moments, protocol.enhancer) if protocol.enhancer else moments
+    return _enhanced(moments, procedure.enhancer) if procedure.enhancer else moments
 
 
 def _enhanced(moments: Iterator[_Moment], enhancer: Transform) -> Iterator[_Moment]:

@@ -14,8 +14,10 @@ import numpy as np
 
 from suve.errors import SuveError
 from suve.files import PARTIAL_SUFFIX, remove_partials
-from suve.images import Size, UnknownRangeError, fills_16_bits, read_image, write_image
-from suve.video import Transform, Video, rewrite_video
+from suve.images import Size, read_image, write_image
+from suve.images.decode import UnknownRangeError, fills_16_bits
+from suve.streams import Transform
+from suve.video import Video, rewrite_video
 
 _PHOTO_SUFFIXES = (".png", ".bmp", ".jpeg", ".jpg", ".ppm", ".tif", ".tiff", ".webp")
 

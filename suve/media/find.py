@@ -12,7 +12,9 @@ from PIL import GifImagePlugin
 
 from suve.errors import SuveError, counted
 from suve.files import natural_order
-from suve.images import IMAGE_SUFFIXES, read_image, readable_files
+from suve.images import read_image
+from suve.images.decode import IMAGE_SUFFIXES
+from suve.images.folders import readable_files
 from suve.media.clips import Clip, FrameFolder, Photo, VideoFile
 from suve.video import VIDEO_SUFFIXES
 
@@ -114,9 +116,9 @@ def _is_film(files: Sequence[Path]) -> bool:
 
 def _same_scene(first: np.ndarray, second: np.ndarray) -> bool:
     """Compare detail, since all underwater pictures share their colour and their bright top."""
-    side, move = THUMBNAIL_SIDE, LARGEST_MOVE
+    length, move = THUMBNAIL_SIDE, LARGEST_MOVE
     one, other = (
-        cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32)
+        cv2.resize(image, (length, length), interpolation=cv2.INTER_AREA).astype(np.float32)
         for image in (first, second)
     )
     if np.abs((one - other).mean((0, 1))).max() > LARGEST_COLOUR_CHANGE:

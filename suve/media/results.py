@@ -7,10 +7,11 @@ import numpy as np
 from tqdm import tqdm
 
 from suve.errors import SuveError, counted
-from suve.images import IMAGE_SUFFIXES
+from suve.images.decode import IMAGE_SUFFIXES
 from suve.media.clips import Clip
 from suve.outputs import claim
-from suve.video import VIDEO_SUFFIXES, Transform
+from suve.streams import Transform
+from suve.video import VIDEO_SUFFIXES
 
 
 def plan_outputs(clips: Sequence[Clip], root: Path, out: Path, overwrite: bool) -> list[Path]:

@@ -4,8 +4,14 @@ An image is an (H,W,3) array. A video is a (T,H,W,3) array, or any iterable of i
 read once and never held whole.
 """
 
-from suve.metrics.fidelity import mse, psnr, ssim
-from suve.metrics.scoring import cdc, mabd_mse, score, sift_matches
-from suve.metrics.underwater import uciqe, uiqm
+from suve.metrics.cdc import cdc
+from suve.metrics.mabd_mse import mabd_mse
+from suve.metrics.mse import mse
+from suve.metrics.psnr import psnr
+from suve.metrics.scoring import score
+from suve.metrics.sift_matches import sift_matches
+from suve.metrics.ssim import ssim
+from suve.metrics.uciqe import uciqe
+from suve.metrics.uiqm import uiqm
 
 __all__ = ["cdc", "mabd_mse", "mse", "psnr", "score", "sift_matches", "ssim", "uciqe", "uiqm"]

@@ -9,7 +9,7 @@ import numpy as np
 from suve.errors import SuveError, counted
 from suve.images import Size
 
-Video = Iterable[np.ndarray]
+AnyVideo = Iterable[np.ndarray]
 
 
 def checked_image(image: Any, name: str = "image") -> np.ndarray:
@@ -64,7 +64,7 @@ def checked_frames(video: Any, name: str) -> Iterator[np.ndarray]:
 def paired_frames(
     video: Any, reference: Any, name: str = "video", reference_name: str = "reference"
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The frames side by side, or an error if their sizes or their numbers differ."""
+    """The frames length by length, or an error if their sizes or their numbers differ."""
     pairs = zip_longest(checked_frames(video, name), checked_frames(reference, reference_name))
     for shorter, (frame, wanted) in enumerate(pairs):
         if frame is None or wanted is None:

@@ -1,1 +1,28 @@
-"""The networks and their checkpoints."""
+"""Networks: each one's model, how it trains and how it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from suve.checkpoints import Checkpoint
+from suve.compute import Compute
+from suve.parts import NETWORKS, Part
+from suve.streams import Transform
+
+
+class PublishedLayout(NamedTuple):
+    """How to know its authors' file: the weights' entry, a key among them, and keys to ignore."""
+
+    entry: str
+    telling_key: str
+    unused: str = "\0"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network(Part):
+    """`training(settings, data, compute)` gives its `Training`. An enhancer also has a `runner`."""
+
+    kind = NETWORKS
+    training: Callable[..., Any]
+    runner: Callable[[Checkpoint, Compute], Transform] | None = None
+    published: PublishedLayout | None = None

@@ -1,91 +1,124 @@
-"""The `lite` renderer's network: from a style to the terms of Eq. (1).
+"""The default renderer. It learns from photo pairs to put the water back, at one depth."""
 
-It never sees a frame, so it runs once a video and cannot flicker. It is written against the array
-functions that NumPy and torch share: training uses torch, and a build never has to import it.
-"""
-
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+from pathlib import Path
 
-from suve.settings import Count
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import default_collate
 
-OVERALL_FEATURES, LOCAL_FEATURES = 13, 9
-TRAINING_DEPTH = 3.0
-# The share of light left at that depth. The bounds make every style fade with distance.
-LEAST_TRANSMISSION, MOST_TRANSMISSION = 0.2, 0.8
-USUAL_BRIGHTNESS = 0.45  # of a cleaned photo
-HEADS = ("overall_head", "local_head")
+from suve.compute import Compute, Precision
+from suve.errors import SuveError
+from suve.images import Size, read_image, resize, resize_nearest
+from suve.nets import Network
+from suve.renderers.lite import describe_style
+from suve.renderers.lite.model import HEADS, TRAINING_DEPTH, LiteConfig, run_members, water_terms
+from suve.renderers.water_torch import stretch, submerge
+from suve.settings import Bounded, Count, NonNegative, Positive
+from suve.styles.style import PHOTO_SIZE, Style
+from suve.training.base import Attempt, Batch, Phase, Training, TrainingSettings
+from suve.training.photo_pairs import PhotoPair, find_photo_pairs
+
+
+class Settings(TrainingSettings, frozen=True):
+    """Chosen by cross-validation. The loss looks at a grid of `size` x `size` pixels."""
+
+    steps: Count = 1500
+    batch_size: Bounded = 64
+    size: Bounded = 32
+    learning_rate: Positive = 3e-3
+    precision: Precision = "fp32"
+    weight_decay: NonNegative = 0.5
+    exposure_jitter: NonNegative = 0.15
+    network: LiteConfig = LiteConfig()
+
+
+def _load(pair: PhotoPair, size: Size) -> tuple[Style, np.ndarray, np.ndarray]:
+    """Each pixel is rendered alone, so a grid of pixels, not averaged, stands for the photo."""
+    photo, clean = (resize(read_image(path), PHOTO_SIZE) for path in pair[:2])
+    return Style.from_photo(photo), resize_nearest(clean, size), resize_nearest(photo, size)
+
+
+def _example(style: Style, clean: np.ndarray, photo: np.ndarray, exposure: float = 1) -> Batch:
+    """The light-field map ignores exposure, so only the mean colour follows it."""
+    exposed = Style(style.name, style.light_field, style.mean_colour * exposure)
+    arrays = describe_style(exposed) | {
+        "clean": clean,
+        "underwater": photo * np.float32(exposure / 255),
+    }
+    return {key: torch.from_numpy(value) for key, value in arrays.items()}
 
 
 @dataclass(frozen=True)
-class LiteConfig:
-    """The outputs of `members` small networks are averaged."""
+class PhotoGrids:
+    loaded: list[tuple[Style, np.ndarray, np.ndarray]]
+    exposure_jitter: float
 
-    width: Count = 32
-    members: Count = 4
+    def __len__(self) -> int:
+        return len(self.loaded)
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        layers = {
-            "overall_1": (OVERALL_FEATURES, self.width),
-            "overall_2": (self.width, self.width),
-            "overall_head": (self.width, 15),
-            "overall_to_local": (self.width, self.width),
-            "local_1": (LOCAL_FEATURES, self.width),
-            "local_2": (self.width, self.width),
-            "local_head": (self.width, 6),
-        }
-        return {
-            f"{name}_{part}": (self.members, rows, outputs)
-            for name, (inputs, outputs) in layers.items()
-            for part, rows in (("weight", inputs), ("bias", 1))
-        }
+    def draw(self, index: int, random: np.random.Generator) -> Batch:
+        return _example(*self.loaded[index], random.lognormal(0, self.exposure_jitter))
 
 
-def run_members(xp: ModuleType, weights: Mapping[str, Any], overall: Any, local: Any) -> Any:
-    """Features (M,N,13) and (M,N,16,16,9), where M may be 1, to each member's two outputs."""
+def _initial_weights(config: LiteConfig) -> nn.ParameterDict:
+    """With its heads at zero, the network starts as plain physical water."""
+    weights = nn.ParameterDict()
+    shapes = config.shapes()
+    for name, shape in shapes.items():
+        bound = 0 if name.startswith(HEADS) else shapes[name.replace("bias", "weight")][1] ** -0.5
+        weights[name] = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+    return weights
 
-    def layer(name: str, x: Any) -> Any:
-        rows = (
-            x.reshape(len(x), -1, x.shape[-1]) @ weights[f"{name}_weight"] + weights[f"{name}_bias"]
+
+class LiteTraining(Training):
+    def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
+        super().__init__(settings, compute)
+        self.pairs = find_photo_pairs(data)
+        grid = Size(settings.size, settings.size)
+        self.examples = PhotoGrids(
+            [_load(p, grid) for p in self.pairs.train], settings.exposure_jitter
         )
-        return rows.reshape(len(rows), *x.shape[1:-1], -1)
+        self.data_record = self.pairs.record
+        self.network = _initial_weights(settings.network).to(compute.device)
+        self.weights = dict(self.network.named_parameters())
+        optimiser = torch.optim.AdamW(
+            self.weights.values(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.phases = [Phase("lite", self.network, optimiser, (self._loss,))]
 
-    def swish(x: Any) -> Any:
-        return x * _sigmoid(xp, 1.7 * x)
+    def _render(self, batch: Batch, overall: Tensor, local: Tensor) -> Tensor:
+        *terms, light, ambient = water_terms(
+            torch, overall.float(), local.float(), batch["mean_colour"], batch["log_shading"]
+        )
+        maps = stretch(torch.cat([light, ambient], dim=-1), batch["clean"].shape[1:3])
+        return submerge(batch["clean"], TRAINING_DEPTH, *terms, *maps.chunk(2, dim=-1))
 
-    code = swish(layer("overall_2", swish(layer("overall_1", overall))))
-    places = swish(layer("local_1", local) + layer("overall_to_local", code)[:, :, None, None])
-    return layer("overall_head", code), layer("local_head", swish(layer("local_2", places)))
+    def _loss(self, batch: Batch) -> Tensor:
+        """The mean log error, which is PSNR upside down. Each member gets its own examples."""
+        if len(batch["clean"]) % self.settings.network.members:
+            raise SuveError("each process's share of batch_size must divide by network.members")
+        shares = (
+            batch[key].unflatten(0, (self.settings.network.members, -1))
+            for key in ("overall", "local")
+        )
+        outputs = (output.flatten(0, 1) for output in run_members(torch, self.weights, *shares))
+        error = (self._render(batch, *outputs) - batch["underwater"]).square().mean((1, 2, 3))
+        return (error + 1e-3).log().mean()
 
-
-def water_terms(
-    xp: ModuleType, overall: Any, local: Any, mean_colour: Any, log_shading: Any
-) -> tuple[Any, ...]:
-    """The outputs (N,15) and (N,16,16,6) as attenuation, curve, mixing, light and ambient light.
-
-    Whatever the outputs, no light is negative, red fades faster than green, and the ambient light
-    has the style's mean colour.
-    """
-
-    def shaded(logs: Any) -> Any:
-        shading = xp.exp(logs)
-        return mean_colour[:, None, None] * shading / shading.mean((1, 2))[:, None, None]
-
-    span = MOST_TRANSMISSION - LEAST_TRANSMISSION
-    green, blue = _sigmoid(xp, overall[:, 1] + 0.5), _sigmoid(xp, overall[:, 2] + 0.5)
-    red = green * _sigmoid(xp, overall[:, 0] + 2)
-    transmission = LEAST_TRANSMISSION + span * xp.stack([red, green, blue], 1)
-    curve = xp.tanh(overall[:, 3:6])
-    shares = xp.exp(overall[:, 6:].reshape(-1, 3, 3))
-    shares = shares * (1 + math.exp(3) * xp.eye(3, dtype=shares.dtype, device=shares.device))
-    mixing = shares / shares.sum(2)[..., None]
-    light = (shaded(log_shading) + 0.01) / USUAL_BRIGHTNESS * xp.exp(local[..., 3:])
-    ambient = shaded(log_shading + local[..., :3]).clip(0, 1)
-    return -xp.log(transmission) / TRAINING_DEPTH, curve, mixing, light, ambient
+    def attempts(self) -> Iterator[Attempt]:
+        for pair in self.pairs.validation:
+            batch = self.to_device(default_collate([_example(*_load(pair, PHOTO_SIZE))]))
+            outputs = run_members(torch, self.weights, batch["overall"][None], batch["local"][None])
+            render = self._render(batch, *(output.mean(0) for output in outputs))
+            yield Attempt(
+                *(x.movedim(-1, 1) for x in (batch["clean"], render, batch["underwater"]))
+            )
 
 
-def _sigmoid(xp: ModuleType, x: Any) -> Any:
-    return xp.sigmoid(x) if hasattr(xp, "sigmoid") else (1 + xp.tanh(x / 2)) / 2
+PART = Network(settings=Settings, training=LiteTraining)

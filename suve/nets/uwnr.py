@@ -1,99 +1,136 @@
-"""UWNR (Ye et al. 2022). Attribute names follow the published checkpoint."""
+"""The SUVE paper's renderer. It learns from photo pairs to put the water back."""
 
-from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
+from torch.nn.functional import l1_loss
+from torch.utils.data import default_collate
 
-from suve.nets.padding import pad_to_multiple
-
-SIDE_MULTIPLE = 16
-
-
-def _named(name: str, *layers: nn.Module) -> nn.Sequential:
-    return nn.Sequential(OrderedDict({name: nn.Sequential(*layers)}))
-
-
-def _gate(name: str, channels: int, outputs: int) -> nn.Sequential:
-    hidden = channels // 4
-    return _named(
-        name,
-        nn.Conv2d(channels, hidden, 1),
-        nn.LeakyReLU(inplace=True),
-        nn.Conv2d(hidden, outputs, 1),
-        nn.Sigmoid(),
-    )
+from suve.compute import Compute
+from suve.dataset.augment import TURNS, as_tensors, random_crop
+from suve.depth.fill import fill_holes
+from suve.errors import SuveError, log
+from suve.images import Size, decode_image, read_image, resize, resize_nearest
+from suve.nets import Network, PublishedLayout
+from suve.renderers.uwnr import near_depth, nearness
+from suve.renderers.uwnr.model import UWNR, UWNRConfig
+from suve.settings import Count, NonNegative, Positive
+from suve.styles.style import PHOTO_SIZE, Style
+from suve.training.base import Attempt, Batch, Phase, Schedule, Training, TrainingSettings
+from suve.training.losses import VggFeatures, dark_channel, light_field
+from suve.training.photo_pairs import PhotoPair, find_photo_pairs
 
 
-class HybridBlock(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conk3 = nn.Conv2d(channels, channels, 3, padding=1)
-        self.conk1 = nn.Conv2d(channels, channels, 1)
-        self.SA = _gate("spatial_pool", channels, 1)
-        self.CA = _gate("channel_map", channels, channels)
-        self.folded = False
+class Settings(TrainingSettings, frozen=True):
+    """The paper's: 200 epochs of UIEB's 890 pairs."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.conk3(x) if self.folded else self.conk3(x) + self.conk1(x) + x
-        y = functional.leaky_relu(y, inplace=True)
-        y = y * self.SA(y)
-        return torch.addcmul(x, y, self.CA(y.mean((2, 3), keepdim=True)))
-
-    @torch.no_grad()
-    def fold(self) -> None:
-        """Add the 1x1 and identity branches to the centre of the 3x3 kernel, for inference."""
-        assert self.conk3.bias is not None and self.conk1.bias is not None
-        identity = torch.eye(self.conk1.out_channels, device=self.conk1.weight.device)
-        self.conk3.weight[:, :, 1, 1] += self.conk1.weight[:, :, 0, 0] + identity
-        self.conk3.bias += self.conk1.bias
-        self.folded = True
+    steps: Count = 11_000
+    learning_rate: Positive = 2e-4
+    schedule: Schedule = "linear_second_half"
+    weight_decay: NonNegative = 1e-6
+    l1_weight: NonNegative = 0.6
+    perceptual_weight: NonNegative = 0.5
+    dark_channel_weight: NonNegative = 0.5
+    light_field_weight: NonNegative = 0.5
+    vgg_weights: Path | None = None
+    network: UWNRConfig = UWNRConfig()
 
 
-def _down(inputs: int, outputs: int) -> nn.Sequential:
-    halve = nn.Conv2d(inputs, outputs, 3, stride=2, padding=1)
-    return _named("mpconv", halve, nn.ELU(inplace=True), HybridBlock(outputs))
+def _load(pair: PhotoPair, size_for: Callable[[Size], Size]) -> dict[str, np.ndarray]:
+    photo = read_image(pair.underwater)
+    size = size_for(Size.of(photo))
+    clean = resize(read_image(pair.clean), size)
+    depth = _depth_channel(pair.depth, clean) if pair.depth else np.zeros(size, np.float32)
+    return {
+        "clean": clean,
+        "nearness": depth[..., None],
+        "field": Style.from_photo(photo).light_field_at(size),
+        "underwater": resize(photo, size),
+    }
 
 
-class ChannelsLastShuffle(nn.Module):
-    """Pixel shuffle by 2 that keeps the channels-last layout on every device."""
+def _depth_channel(path: Path, clean: np.ndarray) -> np.ndarray:
+    """8-bit maps already show near as bright; deeper ones hold distances, with 0 for a hole."""
+    values = decode_image(path.read_bytes(), str(path), cv2.IMREAD_ANYDEPTH)
+    values = resize_nearest(values, Size.of(clean))
+    if values.dtype == np.uint8:
+        return values / np.float32(255)
+    if not values.any():
+        raise SuveError(f"{path} has no depth reading at all")
+    distances = fill_holes(clean, np.nan_to_num(values.astype(np.float32), posinf=0).clip(0))
+    return nearness(distances, near_depth([distances]))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.pixel_shuffle(x, 2).contiguous(memory_format=torch.channels_last)
+
+@dataclass(frozen=True)
+class Crops:
+    pairs: list[PhotoPair]
+    length: int
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def draw(self, index: int, random: np.random.Generator) -> Batch:
+        images = _load(self.pairs[index], self._large_enough)
+        return as_tensors(random_crop(images, self.length, random), int(random.integers(TURNS)))
+
+    def _large_enough(self, size: Size) -> Size:
+        factor = max(self.length / min(size), 1)
+        return Size(round(size.height * factor), round(size.width * factor))
 
 
-def _up(inputs: int) -> nn.Sequential:
-    widen = nn.Conv2d(inputs, 2 * inputs, 3, padding=1)
-    return _named("up", widen, nn.ELU(inplace=True), ChannelsLastShuffle())
+class UWNRTraining(Training):
+    def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
+        super().__init__(settings, compute)
+        self.pairs = find_photo_pairs(data)
+        self.examples = Crops(self.pairs.train, settings.size)
+        self.data_record = self.pairs.record
+        network = UWNR(settings.network.width)
+        if not any(pair.depth for pair in self.pairs.train):
+            log.info("The pairs have no depth/ folder, so these weights will ignore depth.")
+            # Fed zeros, they stay 0; left random, they would add noise to renders with real depth.
+            with torch.no_grad():
+                next(network.parameters())[:, 3] = 0
+        self.network = self.place(network)
+        if settings.perceptual_weight:
+            self.vgg = self.place(VggFeatures(settings.vgg_weights))
+        optimiser = torch.optim.AdamW(
+            network.parameters(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.phases = [Phase("uwnr", network, optimiser, (self._loss,))]
+
+    def _render(self, batch: Batch) -> Tensor:
+        inputs = torch.cat([batch["clean"], batch["nearness"], batch["field"]], dim=1)
+        return self.network(inputs.contiguous(memory_format=torch.channels_last)).float()
+
+    def _loss(self, batch: Batch) -> Tensor:
+        output, target, weights = self._render(batch), batch["underwater"], self.settings
+        loss = (
+            weights.l1_weight * l1_loss(output, target)
+            + weights.dark_channel_weight * l1_loss(dark_channel(output), dark_channel(target))
+            + weights.light_field_weight * light_field(output - target).float().abs().mean()
+        )
+        if weights.perceptual_weight:
+            loss = loss + weights.perceptual_weight * self.vgg.distance(output, target, power=1)
+        return loss
+
+    def attempts(self) -> Iterator[Attempt]:
+        for pair in self.pairs.validation:
+            batch = self.to_device(default_collate([as_tensors(_load(pair, lambda _: PHOTO_SIZE))]))
+            yield Attempt(batch["clean"], self._render(batch), batch["underwater"])
 
 
-class UWNR(nn.Module):
-    """(N,7,H,W) of clean RGB, nearness and light field in; unclamped RGB out. Any size works."""
-
-    def __init__(self, width: int = 64) -> None:
-        super().__init__()
-        self.in_conv_down1 = _down(7, width)
-        self.down2 = _down(width, 2 * width)
-        self.down3 = _down(2 * width, 4 * width)
-        self.down4 = _down(4 * width, 8 * width)
-        self.up1 = _up(8 * width)
-        self.up2 = _up(4 * width)
-        self.up3 = _up(2 * width)
-        self.up4 = _up(width)
-        self.out = nn.Sequential(nn.Conv2d(width // 2, 3, 3, padding=1), nn.Tanh())
-
-    def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[-2:]
-        half = self.in_conv_down1(pad_to_multiple(x, SIDE_MULTIPLE))
-        quarter = self.down2(half)
-        eighth = self.down3(quarter)
-        x = self.up1(self.down4(eighth)) + eighth
-        x = self.up2(x) + quarter
-        x = self.up3(x) + half
-        return self.out(self.up4(x))[..., :height, :width]
-
-    def fold(self) -> None:
-        for module in self.modules():
-            if isinstance(module, HybridBlock):
-                module.fold()
+PART = Network(
+    settings=Settings,
+    training=UWNRTraining,
+    # Its blocks store a normalisation that they never apply.
+    published=PublishedLayout("G1", "in_conv_down1.mpconv.0.weight", unused=".norm."),
+    credits={"uwnr": "The network and its losses."},
+)

@@ -27,9 +27,9 @@ class AnyTask(Protocol):
     def path(self) -> Path: ...
 
 
-Task = TypeVar("Task", bound=AnyTask)
+SomeTask = TypeVar("SomeTask", bound=AnyTask)
 Advance = Callable[[str, int], object]
-Outcomes = Generator[tuple[Task, BuiltVideo | BaseException], None, None]
+Outcomes = Generator[tuple[SomeTask, BuiltVideo | BaseException], None, None]
 
 
 class Backend(Protocol):
@@ -41,7 +41,7 @@ class Backend(Protocol):
 
 
 @dataclass
-class Report:
+class BuildReport:
     """`renderer` is None for an import."""
 
     renderer: str | None
@@ -51,10 +51,10 @@ class Report:
 
 
 def run_and_report(
-    tasks: Sequence[Task],
-    run: Callable[[Sequence[Task], Advance], Outcomes[Task]],
+    tasks: Sequence[SomeTask],
+    run: Callable[[Sequence[SomeTask], Advance], Outcomes[SomeTask]],
     label: str,
-    report: Report,
+    report: BuildReport,
 ) -> None:
     total = sum(len(task.scene.frames) for task in tasks)
     done: Counter[str] = Counter()

@@ -20,12 +20,12 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from suve import __version__
-from suve.errors import SuveError
+from suve.errors import SuveError, log
 from suve.files import PARTIAL_SUFFIX
 from suve.pipeline import worker
 from suve.pipeline.backend import Advance, Outcomes
-from suve.pipeline.plan import REVISION
 from suve.pipeline.video import BuiltVideo, VideoTask
+from suve.sources.scene import find_unreadable
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -38,9 +38,7 @@ class _KilledItsWorkers(SuveError):
 
 
 @contextmanager
-def connect(
-    address: str, device: str, jobs: int | None, say: Callable[[str], None]
-) -> Iterator["Cluster"]:
+def connect(address: str, device: str, jobs: int | None) -> Iterator["Cluster"]:
     """`address` is a scheduler's, or its --scheduler-file. `device` and `jobs` are the workers'."""
     try:
         from distributed import Client
@@ -52,7 +50,7 @@ def connect(
     is_file = address.lower().endswith(".json")
     if not address.strip() or (is_file and not Path(address).is_file()):
         raise SuveError(f"--cluster {address!r} is neither a scheduler's address nor its file")
-    say(f"Connecting to {address}.")
+    log.info(f"Connecting to {address}.")
     place = {"scheduler_file" if is_file else "address": address}
     try:
         client = Client(**place, set_as_default=False)
@@ -63,7 +61,7 @@ def connect(
         ) from None
     # Dask logs tracebacks for a lost scheduler, which would bury our one message.
     with silence_logging_cmgr(logging.CRITICAL), client:
-        cluster = Cluster(client, device, jobs, say)
+        cluster = Cluster(client, device, jobs)
         # With `auto` there is nothing to check, and asking would make a GPU's worker import torch.
         cluster.ask_workers(str if device == "auto" else worker.check_device)
         yield cluster
@@ -74,7 +72,6 @@ class Cluster:
     client: "Client"
     device: str
     jobs: int | None
-    say: Callable[[str], None]
 
     def ask_workers(self, question: Callable[[str], Any]) -> list[Any]:
         """Each worker's answer about its device, once there is a worker."""
@@ -83,7 +80,7 @@ class Cluster:
         call = _for_a_worker(partial(question, self.device))
         try:
             while not (replies := self._replies_to(call)):
-                self.say("Waiting for a worker to join the cluster.")
+                log.info("Waiting for a worker to join the cluster.")
                 self.client.wait_for_workers(1)
         except (OSError, CancelledError, ClosedClientError):
             raise _scheduler_lost() from None
@@ -167,7 +164,7 @@ class Cluster:
                 if self.client.status != "running":
                     raise _scheduler_lost() from None
                 if not told and (told := not self.client.nthreads()):
-                    self.say("The cluster has no worker left. Waiting for one to join.")
+                    log.info("The cluster has no worker left. Waiting for one to join.")
 
 
 def _for_a_worker(call: Callable[[], Any]) -> Callable[[], tuple[str, str, Any]]:
@@ -175,23 +172,25 @@ def _for_a_worker(call: Callable[[], Any]) -> Callable[[], tuple[str, str, Any]]
 
     A nested function travels as code, so it can speak for a worker that has no suve or another.
     """
-    ours, pickled = (__version__, REVISION), pickle.dumps(call)
+    ours, pickled = __version__, pickle.dumps(call)
 
     def checked_call() -> tuple[str, str, Any]:
         host = socket.gethostname()
         try:
             from suve import __version__ as version
-            from suve.pipeline.plan import REVISION as revision
 
-            if (version, revision) != ours:
-                raise ImportError(f"it has suve {version}, pixel revision {revision}")
-            from suve.pipeline.worker import Unfit
+            if version != ours:
+                raise ImportError(f"it has suve {version}")
+            from suve.pipeline.worker import WorkerFault
         except ImportError as error:
-            fix = "Install suve {}, pixel revision {}, there and restart it.".format(*ours)
-            return host, f"cannot run this build: {error}. {fix}", None
+            return (
+                host,
+                f"cannot run this build: {error}. Install suve {ours} and restart it.",
+                None,
+            )
         try:
             return host, "", pickle.loads(pickled)()
-        except Unfit as error:
+        except WorkerFault as error:
             return host, str(error), None
 
     return checked_call
@@ -220,7 +219,7 @@ def _outcome_of(future: "Future", task: VideoTask) -> BuiltVideo | BaseException
         return error
     outcome, unreadable = _answer_of(reply)
     for frame in task.scene.frames:
-        if frame.number in unreadable and not worker.find_unreadable([frame]):
+        if frame.number in unreadable and not find_unreadable([frame]):
             raise SuveError(
                 f"a worker on {reply[0]} cannot read the source ({unreadable[frame.number]}). "
                 f"{worker.SHARE_IT}"

@@ -2,19 +2,18 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from queue import SimpleQueue
 
 from suve.compute import fastest_precision, frame_pool
-from suve.pipeline.backend import Advance, Outcomes, Task
-from suve.pipeline.video import BuiltVideo, VideoTask, build_video
-from suve.renderers.interface import Renderer
+from suve.pipeline.backend import Advance, Outcomes, SomeTask
+from suve.pipeline.video import BuiltVideo, CountFrames, VideoTask, build_video
+from suve.renderers.choice import LoadedRenderer
+from suve.stages import Threads
 
 # While one video starts or is flushed to disk, the others keep the frame threads busy.
 VIDEOS_AT_ONCE = 4
-
-Count = Callable[[int], object]
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,14 @@ class ThisMachine:
     def run(self, tasks: Sequence[VideoTask], advance: Advance) -> Outcomes[VideoTask]:
         renderers = [tasks[0].renderer.load(device) for device in self.devices]
         at_once = max(min(self.jobs, VIDEOS_AT_ONCE), len(renderers))
-        idle: SimpleQueue[Renderer] = SimpleQueue()
+        idle: SimpleQueue[LoadedRenderer] = SimpleQueue()
         for slot in range(at_once):
             idle.put(renderers[slot % len(renderers)])
 
-        def build(task: VideoTask, pool: Executor, count: Count) -> BuiltVideo:
+        def build(task: VideoTask, threads: Threads, count: CountFrames) -> BuiltVideo:
             renderer = idle.get()
             try:
-                return build_video(task, renderer, pool, self.jobs, count)
+                return build_video(task, renderer, threads, count)
             finally:
                 idle.put(renderer)
 
@@ -43,22 +42,22 @@ class ThisMachine:
 
 
 def run_on_threads(
-    write: Callable[[Task, Executor, Count], BuiltVideo],
-    tasks: Sequence[Task],
+    write: Callable[[SomeTask, Threads, CountFrames], BuiltVideo],
+    tasks: Sequence[SomeTask],
     advance: Advance,
     jobs: int,
     at_once: int = VIDEOS_AT_ONCE,
-) -> Outcomes[Task]:
+) -> Outcomes[SomeTask]:
     """Write `at_once` videos at a time, whose frames share `jobs` threads."""
     stopping = threading.Event()
 
-    def run(task: Task) -> BuiltVideo:
+    def run(task: SomeTask) -> BuiltVideo:
         def count(frames: int) -> None:
             if stopping.is_set():
                 raise CancelledError
             advance(task.scene.name, frames)
 
-        return write(task, frames, count)
+        return write(task, Threads(frames, jobs), count)
 
     with frame_pool(jobs) as frames, ThreadPoolExecutor(at_once) as videos:
         try:

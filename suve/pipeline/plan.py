@@ -1,8 +1,7 @@
 """Deciding which videos to build, on which side, and in which styles."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +11,21 @@ import numpy as np
 
 from suve.dataset.format import VideoHeader, digest, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
-from suve.dataset.sides import TEST_SHARE, Member, SplitPlan, choose_sides
-from suve.errors import SuveError, counted, some_of
+from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
+from suve.effects import Effect
+from suve.errors import SuveError, counted, log, some_of
 from suve.files import as_text
-from suve.pipeline.crop import KINECT_CROP, covering
-from suve.pipeline.earlier import claim_videos, find_outdated, read_finished
-from suve.pipeline.recipe import Recipe
+from suve.images import Size
+from suve.pipeline.chain import Look, raised_revisions
+from suve.pipeline.crop import KINECT, KINECT_CROP, covering
+from suve.pipeline.recipe import Recipe, Setup
+from suve.pipeline.resume import claim_videos, find_outdated, read_finished
 from suve.pipeline.video import VideoTask
-from suve.renderers.choice import RendererChoice
-from suve.renderers.style import Style
-from suve.renderers.style_generator import generate_style
-from suve.renderers.style_photos import divide_styles, find_photos, load_styles
-from suve.sources.scene import Scene, Source, room_of
-
-# Raise this with any change to the pixels, so that old and new videos are never mixed.
-REVISION = 1
-
-log = logging.getLogger(__name__)
+from suve.settings import changed_values
+from suve.sources.scene import FoundScenes, Scene, room_of
+from suve.styles.generator import generate_style
+from suve.styles.photos import divide_styles, find_photos, load_styles
+from suve.styles.style import Style
 
 
 @dataclass(frozen=True)
@@ -40,33 +37,31 @@ class Plan:
 class Planner:
     """Plans a build from the scenes' names, and revises the plan once their pictures are known."""
 
-    def __init__(
-        self,
-        source: Source,
-        recipe: Recipe,
-        renderer: RendererChoice,
-        folder: Path,
-        say: Callable[[str], None],
-    ) -> None:
-        self.recipe, self.renderer, self.folder, self.say = recipe, renderer, folder, say
-        self.listed = recipe.listed_scenes()
-        self.earlier, self.finished = SplitPlan.read(folder), read_finished(folder, say)
-        self.scenes, self.failures = self._choose_scenes(source)
+    def __init__(self, setup: Setup, found: FoundScenes, folder: Path) -> None:
+        self.recipe, self.source, self.renderer, self.effects = setup
+        self.folder, self.size = folder, Size.parse(self.recipe.size)
+        self.listed = self.recipe.listed_scenes()
+        self.earlier, self.finished = SplitPlan.read(folder), read_finished(folder)
+        self.scenes, self.failures = self._choose_scenes(found)
         self.photos: Mapping[str, Path] = {}
         self.styles: list[Style] = []
 
     def plan(self, overwrite: bool, pool: Executor) -> Plan:
         split = self._plan_split(self.finished, self.earlier)
         if self.recipe.styles:
-            self.photos = find_photos(self.recipe.styles, pool, self.say)
-        recipes = {name: self._settings_of(name, split.sides[name]) for name in self.scenes}
-        outdated = find_outdated(
-            self.finished, self.scenes, recipes, self._shared_settings(), overwrite, pool, self.say
+            self.photos = find_photos(self.recipe.styles, pool)
+        settings = {name: self._settings_of(name, split.sides[name]) for name in self.scenes}
+        # A video that only has to change sides needs no --overwrite.
+        moved = self._in_the_wrong_styles(self.finished, split)
+        for name in moved:
+            settings[name]["style_pool"] = self.finished[name].settings["style_pool"]
+        outdated = {*moved} | find_outdated(
+            self.finished, self.scenes, settings, self._shared_settings(), overwrite, pool
         )
         wanted = [name for name in self.scenes if name in outdated or name not in self.finished]
         claim_videos(self.folder, wanted, self.finished, self.earlier)
         if self.photos and wanted:
-            self.styles = load_styles(self.photos, pool, self.say)
+            self.styles = load_styles(self.photos, pool)
         return Plan(self._tasks(wanted, split.sides), split)
 
     def revise(self, plan: Plan) -> Plan:
@@ -74,13 +69,25 @@ class Planner:
 
         Those that change sides are built again if their styles are the other side's photos.
         """
-        built = read_finished(self.folder, lambda _: None)
+        built = read_finished(self.folder)
         split = self._plan_split(built, plan.split)
-        moved = [name for name in self.scenes if split.sides[name] != plan.split.sides[name]]
-        again = [name for name in moved if self.photos and name in built]
-        return Plan(self._tasks(again, split.sides), split)
+        return Plan(
+            self._tasks(self._in_the_wrong_styles(built, split, plan.split), split.sides), split
+        )
 
-    def _choose_scenes(self, source: Source) -> tuple[dict[str, Scene], dict[str, str]]:
+    def _in_the_wrong_styles(
+        self, built: Mapping[str, VideoHeader], split: SplitPlan, tried: SplitPlan | None = None
+    ) -> list[str]:
+        """The built videos whose styles are the other side's photos, and were not just `tried`."""
+        names = [
+            n
+            for n in self.scenes
+            if n in built and not (tried and tried.sides[n] == split.sides[n])
+        ]
+        sides = {name: built[name].settings.get("style_pool") for name in names if not self.listed}
+        return [name for name, side in sides.items() if side not in (None, split.sides[name])]
+
+    def _choose_scenes(self, source: FoundScenes) -> tuple[dict[str, Scene], dict[str, str]]:
         """The scenes to build, with the stride applied, and the reasons of those that cannot be."""
         recipe, listed, scenes = self.recipe, self.listed, source.scenes
         failures = {as_text(name): as_text(reason) for name, reason in source.failures.items()}
@@ -91,11 +98,11 @@ class Planner:
                 lister = recipe.lists or "the recipe"
                 raise SuveError(f"the source has none of the scenes that {lister} lists")
             if absent := sorted(listed.keys() - {s.name for s in scenes} - self.finished.keys()):
-                self.say(
+                log.info(
                     f"Listed, but not found: {counted(len(absent), 'scene')} ({some_of(absent)})."
                 )
         if recipe.max_videos and len(scenes) > recipe.max_videos:
-            self.say(f"Drawing {recipe.max_videos} of the source's {len(scenes)} scenes.")
+            log.info(f"Drawing {recipe.max_videos} of the source's {len(scenes)} scenes.")
             drawn = sorted(
                 scenes, key=lambda s: (s.name not in self.finished, digest([recipe.seed, s.name]))
             )
@@ -114,78 +121,73 @@ class Planner:
         videos = {header.name: Member(header.room, header.frames) for header in headers}
         for name, scene in self.scenes.items():
             videos[name] = Member(merged.get(scene.room, scene.room), len(scene.frames))
-        if self.listed is None:
-            sides, given = self._choose_sides(videos, earlier)
+        if self.listed is not None:
+            sides: dict[str, str] = {n: self.listed[n].side for n in videos if n in self.listed}
+            split = SplitPlan(sides, self.recipe.seed, from_lists=True)
         else:
-            sides, given = {n: self.listed[n].side for n in videos if n in self.listed}, True
-        return noting_rooms(SplitPlan(sides, self.recipe.seed, given, self.failures), headers)
-
-    def _choose_sides(
-        self, videos: Mapping[str, Member], earlier: SplitPlan
-    ) -> tuple[dict[str, str], bool]:
-        """Each video's side, and whether lists gave some. Finished videos keep theirs."""
-        before = earlier.sides if earlier.seed == self.recipe.seed else {}
-        pinned = {name: before[name] for name in self.finished if name in before}
-        for name, header in self.finished.items():
-            if name not in self.scenes and header.recipe.get("style_pool"):
-                pinned.setdefault(name, header.recipe["style_pool"])
-        if earlier.from_lists and before:
-            # Lists may put a room on both sides. A new video of that room is never a test.
-            trained = {videos[name].group for name, side in pinned.items() if side == "train"}
-            joining = {name: "train" for name, video in videos.items() if video.group in trained}
-            return choose_sides(videos, self.recipe.seed, pinned | joining) | pinned, True
-        if before.keys() == videos.keys():
-            placed = {(video.group, before[name]) for name, video in videos.items()}
-            if len(placed) == len({group for group, _ in placed}):
-                return before, False
-        preferred = before if before.keys() == videos.keys() else {}
-        return choose_sides(videos, self.recipe.seed, pinned, preferred=preferred), False
+            split = (
+                earlier if earlier.seed == self.recipe.seed else SplitPlan(seed=self.recipe.seed)
+            )
+            # Finished videos keep their side, so that a dataset can grow.
+            kept = {
+                n: h.settings.get("style_pool")
+                for n, h in self.finished.items()
+                if n not in self.scenes
+            }
+            kept |= {name: split.sides[name] for name in self.finished if name in split.sides}
+            split = split.settled(videos, {name: side for name, side in kept.items() if side})
+        return noting_rooms(replace(split, failed=self.failures), headers)
 
     def _shared_settings(self) -> dict[str, Any]:
+        renderer = self.renderer.part
+        rarely_set = {
+            "renderer_settings": changed_values(renderer.chosen),
+            "effects": {effect.name: changed_values(effect.chosen) for effect in self.effects},
+            "revisions": raised_revisions(renderer, *self.effects),
+        }
         return {
-            "renderer": self.renderer.name,
+            "renderer": renderer.name,
             "weights": self.renderer.weights_sha256,
             "precision": self.renderer.precision,
             "styles": digest(list(self.photos)) if self.photos else "built-in",
             "variants": self.recipe.variants,
-            "size": str(self.recipe.frame_size),
+            "size": str(self.size),
             "seed": self.recipe.seed,
-            "revision": REVISION,
-        }
+        } | {key: value for key, value in rarely_set.items() if value}
 
     def _settings_of(self, name: str, side: str) -> dict[str, Any]:
-        scene, size = self.scenes[name], self.recipe.frame_size
-        own_pool = self.listed[name].style_pool if self.listed else None
-        # NYU is squeezed into any shape, as in the paper. For other footage that would be a fault.
-        keeps_shape = scene.layout == "rgbd" and covering(KINECT_CROP, size) != size
+        scene, source = self.scenes[name], self.source
+        listed_side = self.listed[name].style_pool if self.listed else None
+        keeps_shape = not source.squeezes and covering(KINECT_CROP, self.size) != self.size
+        if keeps_shape and name in self.finished and "fit" not in self.finished[name].settings:
+            keeps_shape = scene.size() == KINECT  # no other size was ever squeezed
         return self._shared_settings() | {
             "layout": scene.layout,
             "stride": self._stride_of(scene),
-            "depth_scale": scene.depth_scale,
-            "style_pool": (own_pool or side) if self.photos else None,
+            "style_pool": (listed_side or side) if self.photos else None,
+            **changed_values(source.chosen),
+            **({"source_revision": source.revision} if source.revision != 1 else {}),
             **({"fit": "cover"} if keeps_shape else {}),
         }
 
     def _tasks(self, names: list[str], sides: Mapping[str, str]) -> list[VideoTask]:
-        recipe, pools = self.recipe, {}
+        recipe, by_side = self.recipe, {}
         if self.photos and names:
             kept = [header for name, header in self.finished.items() if name not in names]
-            in_use = {style: h.recipe["style_pool"] for h in kept for style in h.styles}
-            pools = divide_styles(
+            in_use = {style: h.settings["style_pool"] for h in kept for style in h.styles}
+            by_side = divide_styles(
                 self.styles, {*sides.values()}, recipe.variants, TEST_SHARE, recipe.seed, in_use
             )
-        recipes = {name: self._settings_of(name, sides[name]) for name in names}
-        return [
-            VideoTask(
-                self.scenes[name],
-                _draw_styles(name, recipe, pools.get(settings["style_pool"])),
-                recipe.frame_size,
-                self.renderer,
-                settings,
-                video_path(self.folder, name),
+        tasks = []
+        for name in names:
+            settings, path = self._settings_of(name, sides[name]), video_path(self.folder, name)
+            styles = _draw_styles(name, recipe, by_side.get(settings["style_pool"]))
+            effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
+            look = Look(styles, self.size, True, self.source.squeezes, effects)
+            tasks.append(
+                VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
             )
-            for name, settings in recipes.items()
-        ]
+        return tasks
 
 
 def _tell_of_copies(
@@ -199,8 +201,13 @@ def _tell_of_copies(
             log.info("These share footage, so they are one room: %s.", some_of(names[room]))
 
 
-def _draw_styles(scene: str, recipe: Recipe, pool: list[Style] | None) -> list[Style]:
+def _draw_styles(scene: str, recipe: Recipe, photos: list[Style] | None) -> list[Style]:
     random = np.random.default_rng(int(digest([recipe.seed, scene]), 16))
-    if pool is None:
+    if photos is None:
         return [generate_style(random) for _ in range(recipe.variants)]
-    return [pool[index] for index in random.choice(len(pool), recipe.variants, replace=False)]
+    return [photos[index] for index in random.choice(len(photos), recipe.variants, replace=False)]
+
+
+def _draw_effect(scene: str, recipe: Recipe, effect: Effect) -> list[Mapping[str, Any]]:
+    random = np.random.default_rng(int(digest([recipe.seed, scene, effect.name]), 16))
+    return [effect.draw(random, **effect.options) for _ in range(recipe.variants)]

@@ -1,21 +1,23 @@
-"""A build's settings: the default recipe, then the user's, then the flags."""
+"""A build's settings, and the source, renderer and effects that they choose."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
 from suve.compute import Precision
 from suve.dataset.lists import listed_sides
+from suve.effects import Effect
 from suve.errors import SuveError
 from suve.images import Size
-from suve.settings import Count, Natural, find_layer, flag_layer, merge_layers
+from suve.renderers.choice import RendererChoice, choose_renderer
+from suve.settings import Count, Given, Natural, Schema
+from suve.sources import Source
 
 Side = Literal["train", "test"]
 
 
-class ListedScene(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ListedScene(Schema, frozen=True):
     """A scene's side, and where it differs from the rest, its stride and its side's photos."""
 
     side: Side
@@ -23,26 +25,30 @@ class ListedScene(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     style_pool: Side | None = None
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """pipelines/default.yaml says what each key means."""
+class Recipe(Schema, frozen=True):
+    """The keys of every build. docs/building.md says what they mean."""
 
-    renderer: str | None
-    weights: Path | None
-    styles: Path | None
-    require_styles: bool
-    variants: Annotated[int, msgspec.Meta(ge=1, le=256)]
-    stride: Count | None
-    size: str
-    lists: Path | None
-    scenes: dict[str, ListedScene] | None
-    max_videos: Count | None
-    seed: Natural
-    precision: Precision
+    renderer: str | None = None
+    weights: Path | None = None
+    styles: Path | None = None
+    require_styles: bool = False
+    effects: dict[str, dict[str, Any] | None] | None = None
+    variants: Annotated[int, msgspec.Meta(ge=1, le=256)] = 3
+    stride: Count | None = None
+    size: str = "460x620"
+    lists: Path | None = None
+    scenes: dict[str, ListedScene] | None = None
+    max_videos: Count | None = None
+    seed: Natural = 0
+    precision: Precision = "auto"
 
-    @property
-    def frame_size(self) -> Size:
-        return Size.parse(self.size)
+    def __post_init__(self) -> None:
+        Size.parse(self.size)
+        if self.require_styles and not self.styles:
+            raise SuveError(
+                "this recipe takes its styles from real photos. Give --styles, such as UIEB's "
+                "raw-890 folder."
+            )
 
     def listed_scenes(self) -> dict[str, ListedScene] | None:
         """The scenes that `lists` or else `scenes` names; None if the build is to choose."""
@@ -51,13 +57,21 @@ class Recipe:
         return {name: ListedScene(side) for name, side in listed_sides(self.lists).items()}  # type: ignore[arg-type]
 
 
-def load_recipe(name_or_file: str | Path = "default", **flags: Any) -> Recipe:
-    files = [find_layer(name, "suve_pipelines") for name in ("default", name_or_file)]
-    recipe = merge_layers(Recipe, [*files, flag_layer(flags)])
-    Size.parse(recipe.size)
-    if recipe.require_styles and not recipe.styles:
-        raise SuveError(
-            f"the recipe {name_or_file} takes its styles from real photos. "
-            "Give --styles, such as UIEB's raw-890 folder."
-        )
-    return recipe
+class Setup(NamedTuple):
+    recipe: Recipe
+    source: Source
+    renderer: RendererChoice
+    effects: list[Effect]
+
+
+def load_setup(source: str, recipe_name: str | Path = "default", **flags: Any) -> Setup:
+    """Read a recipe. The source's and the renderer's own settings stand beside its keys."""
+    given = Given.from_file(recipe_name, "suve_pipelines", **flags)
+    recipe, effects = given.take(Recipe), []
+    for name, values in (recipe.effects or {}).items():
+        effects.append(Effect.named(name, own := Given(values or {}, f"{given.origin}, {name}")))
+        own.require_all_taken()
+    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision, given)
+    setup = Setup(recipe, Source.named(source, given), renderer, effects)
+    given.require_all_taken()
+    return setup

@@ -1,41 +1,34 @@
-"""Building one video: decode, fill, crop, render, write. Every back end runs this."""
+"""Building one video: its scene's files go through the chain into its own file."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from suve.compute import map_ahead
 from suve.dataset.writer import PackedFrame, pack_frame, video_writer
 from suve.errors import SuveError
 from suve.files import as_text
-from suve.images import Size, resize, resize_nearest
-from suve.pipeline.crop import fit
-from suve.renderers.choice import RendererChoice
-from suve.renderers.interface import Renderer, VideoRenderer, batch_size, sample_places
-from suve.renderers.style import Style
-from suve.signatures import signature
-from suve.sources.scene import RGBD, Frame, Scene, Unreadable, hash_frame
-from suve.streams import batches
+from suve.images.signatures import signature
+from suve.pipeline.chain import Footage, Look, run_chain
+from suve.renderers.choice import LoadedRenderer, RendererChoice
+from suve.sources import Source
+from suve.sources.scene import FrameFiles, Scene, Unreadable, find_unreadable, hash_frame
+from suve.stages import Frame, Threads
 
-MOST_FRAMES_AHEAD = 96
+CountFrames = Callable[[int], object]
 
 
 @dataclass(frozen=True)
 class VideoTask:
     """All that decides one video's pixels. `scene` holds only the frames that the stride keeps."""
 
+    source: Source
     scene: Scene
-    styles: Sequence[Style]
-    size: Size
+    look: Look
     renderer: RendererChoice
-    recipe: Mapping[str, Any]
+    settings: Mapping[str, Any]
     path: Path
 
 
@@ -44,120 +37,69 @@ class BuiltVideo(NamedTuple):
     skipped: list[dict[str, Any]]
 
 
-class _Prepared(NamedTuple):
-    clean: np.ndarray
-    depth: np.ndarray
-    measured: np.ndarray
-    signature: np.ndarray
+class _SceneReader:
+    """Reads a scene's frames on any thread, and notes each one's hash or why it was skipped."""
 
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.files = scene, {files.number: files for files in scene.frames}
+        self.hashes: dict[int, bytes] = {}
+        self.errors: dict[int, SuveError] = {}
 
-class _Batch(NamedTuple):
-    packed: list[PackedFrame]
-    skipped: list[dict[str, Any]]
-    hashes: list[bytes]
-    unreadable: list[Frame]
+    def read(self, files: FrameFiles) -> Frame | None:
+        self.errors.pop(files.number, None)
+        try:
+            contents = files.read()
+            self.hashes[files.number] = hash_frame(files.number, contents)
+            return Frame(files.number, self.scene.time_of(files), *self.scene.decode(*contents))
+        except SuveError as error:
+            return self._skip(files.number, error)
+
+    def register(self, frame: Frame) -> Frame | None:
+        name = self.files[frame.number].blobs[-1].name
+        try:
+            frame.colour, frame.depth = self.scene.register(frame.colour, frame.depth, name)
+        except SuveError as error:
+            return self._skip(frame.number, error)
+        frame.signature = signature(frame.colour)
+        return frame
+
+    def _skip(self, number: int, error: SuveError) -> Any:
+        self.errors[number] = type(error)(
+            as_text(str(error))
+        )  # without the frames in its traceback
+        if len(self.errors) == len(self.files):
+            raise SuveError(f"no frame is usable; the first: {self.errors[min(self.errors)]}")
 
 
 def build_video(
-    task: VideoTask,
-    renderer: Renderer,
-    pool: Executor,
-    threads: int,
-    advance: Callable[[int], object],
+    task: VideoTask, renderer: LoadedRenderer, threads: Threads, count: CountFrames
 ) -> BuiltVideo:
-    """Frames go through `pool`, a few at a time. `advance` counts them, and may raise to stop."""
-    frames, stamp = task.scene.frames, task.scene.stamp()
-    video_renderer = renderer.prepare(task.styles, task.size, _depth_samples(task))
-    step = batch_size(renderer)
-    ahead = min(threads, MOST_FRAMES_AHEAD // step) + 2
-    results = map_ahead(
-        pool, partial(_build_batch, task, video_renderer), batches(frames, step), ahead
-    )
-    inputs, skipped, unreadable = hashlib.sha256(), [], []
-    with video_writer(task.path, task.size, len(frames)) as writer, closing(results):
-        for batch in results:
-            for frame in batch.packed:
-                writer.append(frame)
-            skipped += batch.skipped
-            unreadable += batch.unreadable
-            inputs.update(b"".join(batch.hashes))
-            advance(len(batch.packed) + len(batch.skipped))
-        if unreadable and (task.scene.stamp() != stamp or any(map(_reads, unreadable))):
+    """Write the task's file. `count` is told of each frame, and may raise to stop."""
+    scene, stamp, reader = task.scene, task.scene.stamp(), _SceneReader(task.scene)
+    footage = Footage(scene.frames, reader.read, reader.register)
+    variants, packed = run_chain(footage, task.look, renderer, threads, _pack)
+    with video_writer(task.path, task.look.size, len(scene.frames)) as writer, closing(packed):
+        for frame in packed:
+            writer.append(frame)
+            count(1)
+        errors = sorted(reader.errors.items())
+        unread = [reader.files[number] for number, error in errors if isinstance(error, Unreadable)]
+        if unread and (scene.stamp() != stamp or len(find_unreadable(unread)) < len(unread)):
             raise SuveError("its source was out of reach for a while. Run the command again.")
-        if not writer.numbers:
-            raise _no_usable_frame(skipped[0]["reason"])
-        variants = [
-            {"style": s.name, "light_field": s.light_field, "mean_colour": s.mean_colour, **water}
-            for s, water in zip(task.styles, video_renderer.parameters, strict=True)
-        ]
+        skipped = [{"frame": number, "reason": str(error)} for number, error in errors]
         writer.finish(
-            task.scene.room,
-            task.recipe,
-            inputs.hexdigest(),
+            scene.room,
+            task.settings,
+            hashlib.sha256(b"".join(reader.hashes[n] for n in sorted(reader.hashes))).hexdigest(),
             variants,
             skipped,
-            inputs_stamp="" if unreadable else stamp,  # so that a rerun tries those frames again
+            inputs_stamp="" if unread else stamp,  # so that a rerun tries those frames again
             weights_name=as_text(weights.name) if (weights := task.renderer.weights) else "",
             weights_terms=task.renderer.terms,
         )
     return BuiltVideo(len(writer.numbers), skipped)
 
 
-def _build_batch(task: VideoTask, renderer: VideoRenderer, frames: Sequence[Frame]) -> _Batch:
-    batch, prepared = _Batch([], [], [], []), {}
-    for frame in frames:
-        try:
-            contents = frame.read()
-            batch.hashes.append(hash_frame(frame.number, contents))
-            prepared[frame.number] = _prepare(task.scene.load(contents), task)
-        except SuveError as error:
-            batch.skipped.append({"frame": frame.number, "reason": as_text(str(error))})
-            if isinstance(error, Unreadable):
-                batch.unreadable.append(frame)
-    if prepared:
-        variants = renderer.render(
-            np.stack([frame.clean for frame in prepared.values()]),
-            np.stack([frame.depth for frame in prepared.values()]),
-        )
-        for index, (number, (clean, *rest)) in enumerate(prepared.items()):
-            batch.packed.append(pack_frame(number, clean, variants[:, index], *rest))
-    return batch
-
-
-def _reads(frame: Frame) -> bool:
-    try:
-        return bool(frame.read())
-    except SuveError:
-        return False
-
-
-def _prepare(frame: RGBD, task: VideoTask) -> _Prepared:
-    from suve.depth.fill import fill_holes, to_millimetres
-
-    size, squeeze = task.size, "fit" not in task.recipe
-    return _Prepared(
-        fit(frame.rgb, size, resize, squeeze),
-        to_millimetres(fit(fill_holes(*frame), size, resize_nearest, squeeze)),
-        fit(frame.depth > 0, size, resize_nearest, squeeze),
-        signature(frame.rgb),
-    )
-
-
-def _depth_samples(task: VideoTask) -> Iterator[np.ndarray]:
-    """For each sample place, the depth of the first usable frame before the next place."""
-    frames = task.scene.frames
-    places = sample_places(len(frames))
-    problems = []
-    for start, stop in zip(places, [*places[1:], len(frames)], strict=True):
-        for frame in frames[start:stop]:
-            try:
-                yield _prepare(task.scene.load(frame.read()), task).depth
-                break
-            except SuveError as error:
-                problems.append(str(error))
-    if len(problems) == len(frames):
-        raise _no_usable_frame(problems[0])
-
-
-def _no_usable_frame(first_reason: str) -> SuveError:
-    return SuveError(f"no frame is usable; the first: {first_reason}")
+def _pack(frame: Frame) -> PackedFrame:
+    depth = frame.millimetres, frame.measured
+    return pack_frame(frame.number, frame.colour, frame.underwater, *depth, frame.signature)

@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -14,12 +14,13 @@ from pathlib import Path
 
 from suve.compute import fastest_precision, find_devices, frame_pool
 from suve.errors import SuveError
+from suve.pipeline.chain import raised_revisions
 from suve.pipeline.local import VIDEOS_AT_ONCE
 from suve.pipeline.video import BuiltVideo, VideoTask, build_video
-from suve.renderers.choice import RendererChoice
-from suve.renderers.interface import Renderer
+from suve.renderers.choice import LoadedRenderer, RendererChoice
 from suve.settings import bundled
-from suve.sources.scene import Frame
+from suve.sources.scene import find_unreadable
+from suve.stages import Threads
 
 PROGRESS_SECONDS = 0.25
 SHARE_IT = (
@@ -27,7 +28,7 @@ SHARE_IT = (
 )
 
 
-class Unfit(Exception):
+class WorkerFault(Exception):
     """The worker, not the scene, is at fault. The message continues "a worker on HOST"."""
 
 
@@ -47,25 +48,11 @@ def check_device(device: str) -> list[str]:
     try:
         return find_devices(device)
     except SuveError as error:
-        raise Unfit(f"cannot use --device: {error}") from None
+        raise WorkerFault(f"cannot use --device: {error}") from None
 
 
 def best_precision(device: str) -> str:
     return fastest_precision(check_device(device)[0])
-
-
-def find_unreadable(frames: Iterable[Frame]) -> dict[int, str]:
-    """The frames whose files this machine cannot open or read, each with the system's reason."""
-    reasons = {}
-    for frame in frames:
-        try:
-            for blob in frame.blobs:
-                blob.read()
-        except OSError as error:
-            reasons[frame.number] = str(error)
-        except SuveError:
-            continue
-    return reasons
 
 
 def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
@@ -74,7 +61,11 @@ def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
 
     dask, task = get_worker(), order.task
     if not order.ticket.exists() or not os.access(order.ticket.parent, os.W_OK):
-        raise Unfit(f"cannot see or write to the build's {order.ticket.parent}. {SHARE_IT}")
+        raise WorkerFault(f"cannot see or write to the build's {order.ticket.parent}. {SHARE_IT}")
+    own = raised_revisions(task.renderer.part, *(effect for effect, _ in task.look.effects))
+    ordered = task.settings.get("revisions", {}), task.settings.get("source_revision", 1)
+    if (own, task.source.revision) != ordered:
+        raise WorkerFault("cannot run this build: its parts have other revisions. Update its suve.")
     threads = order.jobs or dask.state.nthreads
     # Dask may run a video for each thread. Together they hold as few frames as a local build.
     share = min(threads, math.ceil(threads * VIDEOS_AT_ONCE / dask.state.nthreads))
@@ -92,8 +83,8 @@ def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
             told_at = time.monotonic()
 
     try:
-        with _WORKSHOP.use(task.renderer, order.device, threads) as (renderer, pool):
-            built = build_video(task, renderer, pool, share, count)
+        with _SHARED.use(task.renderer, order.device, threads) as (renderer, pool):
+            built = build_video(task, renderer, Threads(pool, share), count)
         count(0)
     except SuveError as error:
         return error, find_unreadable(task.scene.frames)
@@ -104,7 +95,7 @@ def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
     return built, find_unreadable(frame for frame in task.scene.frames if frame.number in skipped)
 
 
-class Workshop:
+class SharedRenderers:
     """The renderers and the frame threads that a worker's tasks share.
 
     `frame_pool` changes process-wide settings, so there is one at a time: the first task opens it,
@@ -114,14 +105,14 @@ class Workshop:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._settings: tuple[RendererChoice, str, int] | None = None
-        self._renderers: list[Renderer] = []
+        self._renderers: list[LoadedRenderer] = []
         self._users: Counter[int] = Counter()
         self._opened = ExitStack()
 
     @contextmanager
     def use(
         self, choice: RendererChoice, device: str, threads: int
-    ) -> Iterator[tuple[Renderer, Executor]]:
+    ) -> Iterator[tuple[LoadedRenderer, Executor]]:
         """The renderer of the least busy device, and the pool."""
         settings = choice, device, threads
         with self._changed:
@@ -143,17 +134,17 @@ class Workshop:
                     self._changed.notify_all()
 
 
-def _load(choice: RendererChoice, device: str) -> list[Renderer]:
+def _load(choice: RendererChoice, device: str) -> list[LoadedRenderer]:
     if choice.weights and not choice.weights.exists():
         # suve may be installed at another path here. Loading checks the weights' hash.
         own = bundled("suve_models", choice.weights.name)
         if not own.exists():
-            raise Unfit(f"cannot see {choice.weights}. {SHARE_IT}")
+            raise WorkerFault(f"cannot see {choice.weights}. {SHARE_IT}")
         choice = replace(choice, weights=own)
     try:
         return [choice.load(name) for name in choice.devices(device)]
     except (SuveError, OSError) as error:
-        raise Unfit(f"cannot load the renderer: {error}") from None
+        raise WorkerFault(f"cannot load the renderer: {error}") from None
 
 
-_WORKSHOP = Workshop()
+_SHARED = SharedRenderers()

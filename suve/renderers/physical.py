@@ -1,10 +1,14 @@
-"""The `physical` renderer's water: the Jerlov type that explains the style's colour best."""
+"""Eq. (1) with the Jerlov water type that best explains the style's colour."""
+
+from functools import partial
 
 import numpy as np
 
 import gupdm_aug
-from suve.renderers.style import Style
-from suve.renderers.water import Water
+from suve.renderers import Renderer
+from suve.renderers.terms import WaterTerms
+from suve.renderers.water import prepare_water
+from suve.styles.style import Style
 
 # Ambient light has come through about this many metres of water, from the surface and sideways.
 SHORTEST_PATH, LONGEST_PATH = 6.0, 15.0
@@ -12,7 +16,7 @@ SHORTEST_PATH, LONGEST_PATH = 6.0, 15.0
 COLUMN_SHARE = 0.3
 
 
-def physical_water(style: Style) -> Water:
+def physical_water(style: Style) -> WaterTerms:
     water_type, path = _fit_water(style.mean_colour)
     attenuation = np.array(gupdm_aug.attenuation(water_type))
     column = COLUMN_SHARE * path
@@ -22,7 +26,7 @@ def physical_water(style: Style) -> Water:
     ambient = np.minimum(style.mean_colour * shading / shading.mean((0, 1)), 1)
     light = np.broadcast_to(daylight, ambient.shape)
     parameters = {"water_type": water_type, "water_column": column}
-    return Water(attenuation, np.zeros(3), np.eye(3), light, ambient, parameters)
+    return WaterTerms(attenuation, np.zeros(3), np.eye(3), light, ambient, parameters)
 
 
 def _fit_water(colour: np.ndarray) -> tuple[str, float]:
@@ -36,3 +40,11 @@ def _fit_water(colour: np.ndarray) -> tuple[str, float]:
         path = np.clip(tint @ per_metre / (per_metre @ per_metre), SHORTEST_PATH, LONGEST_PATH)
         fits.append((np.square(tint - path * per_metre).sum(), water_type, float(path)))
     return min(fits)[1:]
+
+
+PART = Renderer(
+    load=lambda _, compute: partial(prepare_water, physical_water, compute.device),
+    credits={"uwnr": "The definition of the light-field map. Its network is not used."},
+    card="Each pixel is I = J t + A (1 - t), with t = exp(-attenuation x depth) for the Jerlov "
+    "water type that best explains the style's colour. Nothing in it is learned.",
+)

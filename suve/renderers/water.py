@@ -1,8 +1,8 @@
 """Rendering by Eq. (1), pixel by pixel, through water that is fixed for the whole video."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,47 +11,28 @@ from numba import njit
 import gupdm_aug
 from suve.images import Size
 from suve.kernels import kernel
-from suve.renderers.interface import VideoRenderer
-from suve.renderers.style import Style
+from suve.renderers import VideoRenderer
+from suve.renderers.terms import WaterTerms, bend
+from suve.styles.style import Style
 
 
-class Water(NamedTuple):
-    """Eq. (1) with J = light * (mixing @ bend(clean, curve)), A = ambient, T = exp(-attenuation z).
+def prepare_water(
+    water_for: Callable[[Style], WaterTerms],
+    device: str,
+    styles: Sequence[Style],
+    size: Size,
+    _: Any,
+) -> VideoRenderer:
+    waters = [water_for(style) for style in styles]
+    parameters = [{"attenuation": w.attenuation, **w.parameters} for w in waters]
+    if device != "cpu":
+        from suve.renderers.water_torch import TensorWaters
 
-    `light` and `ambient` are coarse (h,w,3) maps that are stretched over the frame.
-    """
-
-    attenuation: np.ndarray
-    curve: np.ndarray
-    mixing: np.ndarray
-    light: np.ndarray
-    ambient: np.ndarray
-    parameters: Mapping[str, Any]
-
-
-def bend(value: Any, curve: Any) -> Any:
-    """A rising tone curve through 0 and 1, for `curve` in -1..1."""
-    return value + curve * value * (1 - value)
+        return VideoRenderer(TensorWaters(waters, size, device), parameters)
+    return VideoRenderer(partial(_render, [_tables(w, size) for w in waters]), parameters)
 
 
-class WaterRenderer:
-    def __init__(self, water_for: Callable[[Style], Water], device: str) -> None:
-        self.water_for = water_for
-        self.device = device
-
-    def prepare(
-        self, styles: Sequence[Style], size: Size, depth_samples: Iterable[np.ndarray]
-    ) -> VideoRenderer:
-        waters = [self.water_for(style) for style in styles]
-        parameters = [{"attenuation": w.attenuation, **w.parameters} for w in waters]
-        if self.device != "cpu":
-            from suve.renderers.water_torch import TensorWaters
-
-            return VideoRenderer(TensorWaters(waters, size, self.device), parameters)
-        return VideoRenderer(partial(_render, [_tables(w, size) for w in waters]), parameters)
-
-
-def _tables(water: Water, size: Size) -> tuple[np.ndarray, ...]:
+def _tables(water: WaterTerms, size: Size) -> tuple[np.ndarray, ...]:
     """T for every millimetre, the curve for every level, and the maps at full width."""
     metres = np.arange(2**16, dtype=np.float32)[:, None] / 1000
     light, ambient = (

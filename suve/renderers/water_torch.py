@@ -12,7 +12,7 @@ from torch.nn import functional
 import gupdm_aug
 from suve.compute import to_levels
 from suve.images import Size
-from suve.renderers.water import Water, bend
+from suve.renderers.terms import WaterTerms, bend
 
 
 def stretch(grids: Tensor, size: Sequence[int]) -> Tensor:
@@ -44,7 +44,7 @@ def turn_on(device: str) -> AbstractContextManager[object]:
 
 
 class TensorWaters:
-    def __init__(self, waters: Sequence[Water], size: Size, device: str) -> None:
+    def __init__(self, waters: Sequence[WaterTerms], size: Size, device: str) -> None:
         self.device = device
         self.waters = []
         for water in waters:

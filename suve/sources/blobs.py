@@ -1,4 +1,4 @@
-"""Source files, whether they lie loose or inside a zip or a tar."""
+"""FoundScenes files, whether they lie loose or inside a zip or a tar."""
 
 import struct
 import tarfile

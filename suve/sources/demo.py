@@ -1,17 +1,22 @@
 """Synthetic RGB-D video: a camera that moves through a furnished room, with a Kinect's holes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from suve.sources.scene import RGBD
+from suve.sources import Source
+from suve.sources.rgbd import find_rgbd
+from suve.sources.scene import RGBD, FoundScenes
 
 HEIGHT, WIDTH, FOCAL_LENGTH = 480, 640, 520
 TEXTURE_SIDE, TEXELS_A_METRE = 256, 128
 PATTERNS = ("tiles", "planks", "bricks", "books", "plaster", "stripes")
+SCENES = ["demo_lounge", "demo_office", "demo_store", "demo_study", "demo_workshop"]
+FRAMES = 16
 
 
 class Box(NamedTuple):
@@ -22,16 +27,17 @@ class Box(NamedTuple):
     textures: tuple[str, str, str]
 
 
-def write_demo_source(folder: Path, scenes: list[str], frames: int) -> None:
-    """rgb/ and depth/ folders, in millimetres. A scene's name is its seed."""
-    for name in scenes:
+def film_rooms(folder: Path) -> FoundScenes:
+    """Write rgb/ and depth/ folders, in millimetres, and list them. A scene's name is its seed."""
+    for name in SCENES:
         for kind in ("rgb", "depth"):
             (folder / name / kind).mkdir(parents=True, exist_ok=True)
-        for number, (rgb, depth) in enumerate(room_video(name, frames)):
+        for number, (rgb, depth) in enumerate(room_video(name, FRAMES)):
             images = {"rgb": rgb[..., ::-1], "depth": np.rint(depth * 1000).astype(np.uint16)}
             for kind, image in images.items():
                 path = folder / name / kind / f"{number:04}.png"
                 path.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+    return FoundScenes([replace(scene, layout="demo") for scene in find_rgbd(folder, 1000).scenes])
 
 
 def room_video(name: str, frames: int) -> Iterator[RGBD]:
@@ -126,3 +132,12 @@ def _as_kinect_sees(depth: np.ndarray, random: np.random.Generator) -> np.ndarra
     seen[(depth > 1.15 * nearest_to_the_right) | (spots > 1.9)] = 0
     seen[:42] = seen[472:] = seen[:, :34] = seen[:, 608:] = 0
     return seen
+
+
+PART = Source(
+    find=film_rooms,
+    is_users_own=False,
+    card="the computer-generated rooms of `suve demo`",
+    bias="The rooms are simple computer-generated ones, made to try the tool out.",
+    people="The footage is computer-generated, and shows no person and no real place.",
+)

@@ -10,18 +10,18 @@ from pathlib import Path
 from suve.errors import SuveError
 from suve.sources.blobs import Blob
 from suve.sources.scene import (
-    Frame,
+    FrameFiles,
     pair_by_number,
 )
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
-def pair_files(colour_files: list[Blob], depth_files: list[Blob]) -> tuple[Frame, ...]:
+def pair_files(colour_files: list[Blob], depth_files: list[Blob]) -> tuple[FrameFiles, ...]:
     """Names may hold several numbers. Take the first reading that pairs at least half the files."""
     if not colour_files or not depth_files:
         raise SuveError(f"it has no images in {'depth' if colour_files else 'rgb'}/")
-    best: tuple[Frame, ...] = ()
+    best: tuple[FrameFiles, ...] = ()
     for colour, depth in product(_keyings(colour_files), _keyings(depth_files)):
         frames = _pair_by_key(colour, depth)
         if 2 * _whole(frames) >= min(len(colour), len(depth)):
@@ -35,7 +35,7 @@ def pair_files(colour_files: list[Blob], depth_files: list[Blob]) -> tuple[Frame
     return best
 
 
-def _whole(frames: tuple[Frame, ...]) -> int:
+def _whole(frames: tuple[FrameFiles, ...]) -> int:
     return sum(not frame.problem for frame in frames)
 
 
@@ -56,7 +56,7 @@ def _keyings(files: list[Blob]) -> list[dict[str, Blob]]:
     raise SuveError(f"{twin.name} has the same number as another file. Remove one.")
 
 
-def _pair_by_key(colour: Mapping[str, Blob], depth: Mapping[str, Blob]) -> tuple[Frame, ...]:
+def _pair_by_key(colour: Mapping[str, Blob], depth: Mapping[str, Blob]) -> tuple[FrameFiles, ...]:
     if any("." in key or len(key) >= 12 for key in depth):
         return _pair_by_time(*({_seconds(k): b for k, b in s.items()} for s in (colour, depth)))
     return pair_by_number(*({int(float(k)): b for k, b in s.items()} for s in (colour, depth)))
@@ -67,7 +67,9 @@ def _seconds(key: str) -> float:
     return float(key) if "." in key else int(key) / 10 ** max(len(key) - 10, 0)
 
 
-def _pair_by_time(colour: Mapping[float, Blob], depth: Mapping[float, Blob]) -> tuple[Frame, ...]:
+def _pair_by_time(
+    colour: Mapping[float, Blob], depth: Mapping[float, Blob]
+) -> tuple[FrameFiles, ...]:
     """Closest pairs first, each file at most once. Frames are numbered in the depth's order."""
     colour_times, depth_times = sorted(colour), sorted(depth)
     period = statistics.median([b - a for a, b in pairwise(colour_times)] or [0])
@@ -84,8 +86,8 @@ def _pair_by_time(colour: Mapping[float, Blob], depth: Mapping[float, Blob]) -> 
             partners[time] = unused.pop(colour_time)
     lonely = f"has no colour frame of its own within {widest * 1000:.0f} ms"
     return tuple(
-        Frame(number, (partners[time], depth[time]))
+        FrameFiles(number, (partners[time], depth[time]), seconds=time)
         if time in partners
-        else Frame(number, (depth[time],), f"{depth[time].name} {lonely}")
+        else FrameFiles(number, (depth[time],), f"{depth[time].name} {lonely}", time)
         for number, time in enumerate(depth_times)
     )

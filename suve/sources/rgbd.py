@@ -1,4 +1,4 @@
-"""Anyone's RGB-D video: an rgb/ and a depth/ folder side by side."""
+"""Your own scenes, each with rgb/ and depth/ folders."""
 
 import os
 import re
@@ -6,17 +6,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
-from suve.errors import SuveError, counted, some_of
+from msgspec import Meta
+
+from suve.errors import SuveError, counted, log, some_of
 from suve.files import walk_files
-from suve.images import IMAGE_SUFFIXES, UNREAD_KINDS
+from suve.images.decode import IMAGE_SUFFIXES, UNREAD_KINDS
+from suve.settings import Schema
+from suve.sources import Source
 from suve.sources.blobs import Blob, LooseFile
 from suve.sources.pairing import pair_files
 from suve.sources.scene import (
     RGBD,
     Content,
+    FoundScenes,
     Scene,
-    Source,
     decode_colour,
     decode_depth,
     room_of,
@@ -26,8 +31,13 @@ from suve.sources.scene import (
 ROLES = {"rgb": "rgb", "color": "rgb", "colour": "rgb", "depth": "depth"}
 
 
-def find_rgbd(root: Path, depth_scale: float) -> Source:
-    source = Source()
+class Settings(Schema, frozen=True):
+    depth_scale: Annotated[float, Meta(gt=0, le=1e9)]
+    """Depth units in a metre: 1000 for millimetres, 5000 for TUM."""
+
+
+def find_rgbd(root: Path, depth_scale: float) -> FoundScenes:
+    source = FoundScenes()
     top = Path(os.path.abspath(root))  # noqa: PTH100 (keep links' own names)
     found: dict[Path, dict[str, list[Blob]]] = defaultdict(lambda: {"rgb": [], "depth": []})
     for path in walk_files(top, source.note_unreadable):
@@ -41,14 +51,14 @@ def find_rgbd(root: Path, depth_scale: float) -> Source:
     for folder, (name, room) in _name_scenes(found).items():
         try:
             frames = pair_files(found[folder]["rgb"], found[folder]["depth"])
-            source.scenes.append(Scene(name, room, "rgbd", frames, decode, 1, depth_scale))
+            source.scenes.append(Scene(name, room, "rgbd", frames, decode))
         except SuveError as error:
             source.failures[name] = str(error)
             continue
         placed = {blob for frame in frames for blob in frame.blobs}
         if rest := [blob.name for blob in found[folder]["rgb"] if blob not in placed]:
             lonely = f"{counted(len(rest), 'colour frame')} without depth ({some_of(rest, 3)})"
-            source.notes.append(f"{name}: left out {lonely}.")
+            log.info(f"{name}: left out {lonely}.")
     return source
 
 
@@ -71,3 +81,6 @@ def _name_scenes(folders: Collection[Path]) -> dict[Path, tuple[str, str]]:
         folder: (name, name.removesuffix(f"_{folder.name}") if folder in takes else room_of(name))
         for folder, name in names.items()
     }
+
+
+PART = Source(find=find_rgbd, settings=Settings, card="RGB-D footage that the publisher supplied")

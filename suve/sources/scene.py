@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from suve.images import Size, decode_image, resize_nearest
 from suve.sources.blobs import Blob
 
 FARTHEST_METRES = 65.535  # what uint16 millimetres can hold
+USUAL_RATE = 30  # frames a second of a depth camera
 LEAST_MEASURED_SHARE = 0.01  # a car's LiDAR covers 4 %
 
 
@@ -33,12 +35,13 @@ class Content(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
-    """A frame that cannot be read keeps its place, so that the stride shifts no other."""
+class FrameFiles:
+    """One frame's files. One with a `problem` keeps its place, so the stride shifts no other."""
 
     number: int
     blobs: tuple[Blob, ...]
     problem: str = ""
+    seconds: float | None = None
 
     def read(self) -> list[Content]:
         if self.problem:
@@ -61,22 +64,30 @@ def hash_frame(number: int, contents: Iterable[Content]) -> bytes:
 
 @dataclass(frozen=True)
 class Scene:
+    """One recording. `decode` reads a frame's files; `align` moves depth to the colour camera."""
+
     name: str
     room: str
     layout: str
-    frames: tuple[Frame, ...]
+    frames: tuple[FrameFiles, ...]
     decode: Callable[..., RGBD]
     default_stride: int = 1
-    depth_scale: float | None = None
+    align: Callable[[np.ndarray, np.ndarray], RGBD] = RGBD
 
     def __post_init__(self) -> None:
         for key in ("name", "room"):
             object.__setattr__(self, key, as_text(getattr(self, key)))
 
-    def load(self, contents: list[Content]) -> RGBD:
+    def time_of(self, frame: FrameFiles) -> float:
+        """The seconds since the first frame, by the files' times or else by their numbers."""
+        first = self.frames[0]
+        if frame.seconds is None or first.seconds is None:
+            return (frame.number - first.number) / USUAL_RATE
+        return frame.seconds - first.seconds
+
+    def register(self, rgb: np.ndarray, depth: np.ndarray, name: str) -> RGBD:
         """The frame, with depth at the colour's size and 0 wherever it is no usable number."""
-        rgb, depth = self.decode(*contents)
-        name = contents[-1].name
+        rgb, depth = self.align(rgb, depth)
         if abs(rgb.shape[1] * depth.shape[0] / (rgb.shape[0] * depth.shape[1]) - 1) > 0.02:
             raise SuveError(
                 f"{name} is {Size.of(depth)} but its colour frame is {Size.of(rgb)}, "
@@ -90,6 +101,13 @@ class Scene:
         if (share := np.count_nonzero(depth > 0) / depth.size) < LEAST_MEASURED_SHARE:
             raise SuveError(f"{name} has depth for only {share:.2%} of its pixels")
         return RGBD(rgb, depth)
+
+    def size(self) -> Size | None:
+        """The size of the first frame that can be read."""
+        for frame in self.frames:
+            with suppress(SuveError):
+                return Size.of(self.decode(*frame.read()).rgb)
+        return None
 
     def stamp(self) -> str:
         stamps = [(frame.number, [blob.stamp() for blob in frame.blobs]) for frame in self.frames]
@@ -107,11 +125,10 @@ class Scene:
 
 
 @dataclass
-class Source:
-    """The scenes under one path, what was left out on purpose, and what could not be used."""
+class FoundScenes:
+    """The scenes under one path, and what could not be used."""
 
     scenes: list[Scene] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     broken_files: dict[str, str] = field(default_factory=dict)
 
@@ -124,13 +141,13 @@ def room_of(scene: str) -> str:
     return re.sub(r"(?<=_\d{4})[a-z]$|(?<=scene\d{4})_\d\d$", "", scene)
 
 
-def pair_by_number(colour: Mapping[int, Blob], depth: Mapping[int, Blob]) -> tuple[Frame, ...]:
+def pair_by_number(colour: Mapping[int, Blob], depth: Mapping[int, Blob]) -> tuple[FrameFiles, ...]:
     frames = []
     for number in sorted({*colour, *depth}):
-        blobs = tuple(side[number] for side in (colour, depth) if number in side)
+        blobs = tuple(stream[number] for stream in (colour, depth) if number in stream)
         lacking = "depth" if number in colour else "colour"
         problem = "" if len(blobs) == 2 else f"{blobs[0].name} has no {lacking} frame"
-        frames.append(Frame(number, blobs, problem))
+        frames.append(FrameFiles(number, blobs, problem))
     return tuple(frames)
 
 
@@ -168,3 +185,17 @@ def to_metres(values: np.ndarray, units_per_metre: float, name: str) -> np.ndarr
             "Check its unit, and --depth-scale."
         )
     return metres
+
+
+def find_unreadable(frames: Iterable[FrameFiles]) -> dict[int, str]:
+    """The frames whose files this machine cannot open or read, each with the system's reason."""
+    reasons = {}
+    for frame in frames:
+        try:
+            for blob in frame.blobs:
+                blob.read()
+        except OSError as error:
+            reasons[frame.number] = str(error)
+        except SuveError:
+            continue
+    return reasons

@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from suve.compute import usable_cores
 from suve.errors import SuveError
+from suve.training.base import Batch, Examples, TrainingSettings
 from suve.training.ranks import Ranks
-from suve.training.task import Batch, Examples, TrainingSettings
 
 
 @lru_cache(maxsize=4)
@@ -46,7 +46,7 @@ def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
 
-def batches(
+def load_batches(
     examples: Examples, settings: TrainingSettings, ranks: Ranks, steps: range, device: str
 ) -> Iterator[list[Batch]]:
     workers = settings.workers

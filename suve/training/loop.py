@@ -3,7 +3,7 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,15 +12,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from suve.errors import SuveError
+from suve.checkpoints import Checkpoint
+from suve.errors import SuveError, log
 from suve.files import locked
-from suve.nets.checkpoint import Checkpoint
-from suve.training.batches import batches
+from suve.parts import Part
+from suve.settings import bundled
+from suve.training.base import Batch, Training, TrainingSettings
+from suve.training.batches import load_batches
 from suve.training.meter import Meter
 from suve.training.ranks import Ranks
 from suve.training.run import RunFolder
 from suve.training.stepper import NotFinite, Stepper
-from suve.training.task import Batch, Task, TrainingSettings
 from suve.training.validation import validate
 
 LOG_EVERY = 10
@@ -60,29 +62,35 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 
 class Trainer:
-    def __init__(
-        self, name: str, task: Task, settings: TrainingSettings, folder: Path, ranks: Ranks
-    ) -> None:
-        self.name, self.task, self.settings, self.ranks = name, task, settings, ranks
-        self.run = RunFolder(folder, name, settings)
-        self.stepper = Stepper(task, settings, ranks)
+    def __init__(self, network: Part, training: Training, folder: Path, ranks: Ranks) -> None:
+        settings: TrainingSettings = training.settings
+        self.name, self.training, self.settings, self.ranks = (
+            network.name,
+            training,
+            settings,
+            ranks,
+        )
+        self.run = RunFolder(folder, network, settings)
+        self.stepper = Stepper(training, settings, ranks)
         self.progress, self.meter = Progress(), Meter()
         self.between_steps = False
         self.saved_at, self.plotted_at = time.monotonic(), -math.inf
 
-    def train(self, say: Callable[[str], None]) -> Progress:
+    def train(self) -> Progress:
         """Start, or go on from the folder's latest checkpoint."""
         with ExitStack() as stack:
             self.ranks.by_leader(lambda: stack.enter_context(locked(self.run.folder)))
             if earlier := self.ranks.by_leader(
-                partial(self.run.open, self.task.data_record["data"], say)
+                partial(self.run.open, self.training.data_record["data"])
             ):
-                earlier.load_into(self.task.network)
+                earlier.load_into(self.training.network)
                 self.stepper.restore(earlier.state)
                 self.progress = Progress(**{key: earlier.run[key] for key in vars(self.progress)})
-                say(f"{self.run.folder} is at step {self.progress.step:,}; going on from there.")
+                log.info(
+                    f"{self.run.folder} is at step {self.progress.step:,}; going on from there."
+                )
             try:
-                self._loop(range(self.progress.step + 1, self.settings.steps + 1), say)
+                self._loop(range(self.progress.step + 1, self.settings.steps + 1))
             except NotFinite as error:
                 kept = f" {self.run.latest} is the last good checkpoint." * self.run.latest.exists()
                 raise SuveError(
@@ -95,9 +103,11 @@ class Trainer:
                 raise
         return self.progress
 
-    def _loop(self, steps: range, say: Callable[[str], None]) -> None:
-        data = batches(self.task.examples, self.settings, self.ranks, steps, self.ranks.device)
-        label = f"Training {self.name} ({self.ranks.device}, {self.task.compute.precision})"
+    def _loop(self, steps: range) -> None:
+        data = load_batches(
+            self.training.examples, self.settings, self.ranks, steps, self.ranks.device
+        )
+        label = f"Training {self.name} ({self.ranks.device}, {self.training.compute.precision})"
         with tqdm(
             desc=label,
             total=self.settings.steps,
@@ -115,7 +125,7 @@ class Trainer:
                     self._step(step, pieces, asked, bar)
                     self.between_steps = True
                 if step == steps.start + 1:  # the first step also warms up
-                    self._warn_if_slow(self.step_seconds * len(steps), say)
+                    self._warn_if_slow(self.step_seconds * len(steps))
 
     def _step(self, step: int, pieces: list[Batch], asked: float, bar: tqdm) -> None:
         waited = time.perf_counter() - asked
@@ -136,14 +146,18 @@ class Trainer:
         elif self.ranks.leads and time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
             self._save_latest()
 
-    def _warn_if_slow(self, seconds: float, say: Callable[[str], None]) -> None:
+    def _warn_if_slow(self, seconds: float) -> None:
         if seconds > 86400:
-            smaller = self.task.smaller_config
-            advice = f"--config {smaller}, which is made for a CPU" if smaller else "fewer --steps"
-            say(f"At this pace the run takes {seconds / 86400:.1f} days here. Consider {advice}.")
+            smaller = next(bundled("suve_models").glob(f"{self.name}-*.yaml"), None)
+            advice = (
+                f"--config {smaller.stem}, which is made for a CPU" if smaller else "fewer --steps"
+            )
+            log.info(
+                f"At this pace the run takes {seconds / 86400:.1f} days here. Consider {advice}."
+            )
 
     def _validate(self) -> None:
-        scores, samples = validate(self.task)
+        scores, samples = validate(self.training)
         progress = self.progress
         progress.psnr, progress.input_psnr = scores["output"], scores["input"]
         self.run.record({"step": progress.step, "psnr": scores})
@@ -164,9 +178,9 @@ class Trainer:
 
     def _checkpoint(self, state: dict[str, np.ndarray]) -> Checkpoint:
         weights = {
-            key: value.cpu().numpy() for key, value in self.task.network.state_dict().items()
+            key: value.cpu().numpy() for key, value in self.training.network.state_dict().items()
         }
         if not all(np.isfinite(value).all() for value in weights.values()):
             raise NotFinite("the weights were not finite")
-        run = {**vars(self.progress), **self.task.data_record}
-        return Checkpoint(self.name, weights, self.task.config, run, state)
+        run = {**vars(self.progress), **self.training.data_record}
+        return Checkpoint(self.name, weights, self.run.settings.get("network", {}), run, state)

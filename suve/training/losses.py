@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from suve.errors import SuveError
-from suve.renderers.style import BLUR_SIGMAS
+from suve.styles.style import BLUR_SIGMAS
 
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"
 
@@ -85,9 +85,9 @@ def dark_channel(images: Tensor, patch: int = 15) -> Tensor:
 
 
 @cache
-def _blur_matrix(side: int, sigma: float, device: torch.device) -> Tensor:
+def _blur_matrix(length: int, sigma: float, device: torch.device) -> Tensor:
     kernel = cv2.getGaussianKernel(2 * math.ceil(3 * sigma) + 1, sigma)
-    matrix = cv2.sepFilter2D(np.eye(side), -1, np.ones(1), kernel)
+    matrix = cv2.sepFilter2D(np.eye(length), -1, np.ones(1), kernel)
     return torch.tensor(matrix, dtype=torch.float32, device=device)
 
 
@@ -107,7 +107,7 @@ def ssim(first: Tensor, second: Tensor) -> Tensor:
     """Differentiable SSIM: an 11x11 Gaussian window of sigma 1.5, over the valid region."""
     with torch.autocast(first.device.type, enabled=False):
         x, y = first.float(), second.float()
-        down, across = (_blur_matrix(side, 1.5, x.device)[5:-5] for side in x.shape[-2:])
+        down, across = (_blur_matrix(length, 1.5, x.device)[5:-5] for length in x.shape[-2:])
         mean_x, mean_y, squares, product = (
             down @ plane @ across.T for plane in (x, y, x * x + y * y, x * y)
         )

@@ -1,20 +1,19 @@
 """Folders of real underwater photos and their cleaned references, as the public sets ship them."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from suve.checkpoints.seen import record_seen
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.format import digest
-from suve.errors import SuveError, counted, some_of
+from suve.errors import SuveError, counted, log, some_of
 from suve.files import sha256_of
 from suve.images import decode_image, find_images, read_image
-from suve.nets.seen import record_seen
-from suve.signatures import signature
+from suve.images.signatures import signature
 
 # (underwater, clean): ours, UIEB, LSUI, EUVP, UFO-120.
 FOLDER_NAMES = (
@@ -40,7 +39,7 @@ class PhotoPairs(NamedTuple):
     record: dict[str, str]
 
 
-def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
+def find_photo_pairs(root: Path) -> PhotoPairs:
     """Pairs under val/ validate; without any, a tenth is held out. Test folders are never read."""
     if not root.is_dir():
         raise SuveError(f"the data {root} is not a folder. Give --data a folder of photo pairs.")
@@ -69,7 +68,7 @@ def find_photo_pairs(root: Path, say: Callable[[str], None]) -> PhotoPairs:
     train = [pair for pair in train if hashes[pair][0] not in unseen]
     if not train:
         raise SuveError(f"every training photo in {root} is also a validation photo")
-    say(f"Training on {counted(len(train), 'pair')}; validating on {len(validation)}.")
+    log.info(f"Training on {counted(len(train), 'pair')}; validating on {len(validation)}.")
     seen = record_seen(*([known[pair][1] for pair in side] for side in (train, validation)))
     fingerprint = digest([[hashes[pair] for pair in side] for side in (train, validation)])
     return PhotoPairs(train, validation, {"data": fingerprint, **seen})
@@ -86,13 +85,13 @@ def _check(pair: PhotoPair) -> tuple[list[str], np.ndarray]:
 def _pairs_in(images: dict[str, list[Path]]) -> list[PhotoPair]:
     for raw, clean in FOLDER_NAMES:
         if raw in images and clean in images:
-            sides = [_by_stem(images[name]) for name in (raw, clean, "depth") if name in images]
-            for side in sides[1:]:
-                if lonely := sorted(side.keys() ^ sides[0].keys()):
-                    first, second = (next(iter(s.values())).parent for s in (sides[0], side))
+            roles = [_by_stem(images[name]) for name in (raw, clean, "depth") if name in images]
+            for role in roles[1:]:
+                if lonely := sorted(role.keys() ^ roles[0].keys()):
+                    first, second = (next(iter(s.values())).parent for s in (roles[0], role))
                     raise SuveError(f"only one of {first} and {second} has {some_of(lonely)}")
-            depths = sides[2] if len(sides) > 2 else {}
-            return [PhotoPair(p, sides[1][stem], depths.get(stem)) for stem, p in sides[0].items()]
+            depths = roles[2] if len(roles) > 2 else {}
+            return [PhotoPair(p, roles[1][stem], depths.get(stem)) for stem, p in roles[0].items()]
     return []
 
 

@@ -1,7 +1,7 @@
 """A run's folder: its settings, log, plots and checkpoints."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,16 @@ import msgspec
 import numpy as np
 import yaml
 
+from suve.checkpoints import USUAL_TERMS, Checkpoint, read_checkpoint, write_checkpoint
 from suve.dataset.format import differences
-from suve.errors import SuveError
+from suve.errors import SuveError, log
 from suve.files import atomic_path, remove_partials, write_atomically
 from suve.images import write_image
-from suve.nets.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from suve.images.sheets import contact_sheet, fit_width, labelled
 from suve.outputs import claim
-from suve.settings import read_layer
-from suve.sheets import contact_sheet, fit_width, labelled
-from suve.training.task import TrainingSettings
+from suve.parts import Part
+from suve.settings import read_yaml
+from suve.training.base import TrainingSettings
 
 # A run may go on after these change: they do not alter what it is training.
 FREE_SETTINGS = (
@@ -33,21 +34,24 @@ FREE_SETTINGS = (
 
 
 class RunFolder:
-    def __init__(self, folder: Path, network: str, settings: TrainingSettings) -> None:
+    def __init__(self, folder: Path, network: Part, settings: TrainingSettings) -> None:
         self.folder, self.network = folder, network
+        self.terms = settings.terms or network.terms or USUAL_TERMS
         self.latest, self.best = folder / "latest.safetensors", folder / "best.safetensors"
         self.log = folder / "metrics.jsonl"
         self.settings = json.loads(
             msgspec.json.encode(settings, enc_hook=lambda p: str(p.absolute()))
         )
 
-    def open(self, data: str, say: Callable[[str], None]) -> Checkpoint | None:
+    def open(self, data: str) -> Checkpoint | None:
         """The checkpoint to go on from, if the folder has one of this very run."""
         names = ("settings.yaml", self.log.name, "curves.png", "samples.png")
         claim((self.folder / name for name in names), self._is_of_a_run)
-        earlier = read_checkpoint(self.latest, [self.network]) if self.latest.exists() else None
+        earlier = (
+            read_checkpoint(self.latest, [self.network.name]) if self.latest.exists() else None
+        )
         if earlier:
-            self._require_same_run(earlier.run, data, say)
+            self._require_same_run(earlier.run, data)
         elif self.best.exists():
             raise SuveError(
                 f"{self.best} has no {self.latest.name} to go on from. Use another --out."
@@ -66,21 +70,22 @@ class RunFolder:
             entries = self._entries()
             if not all("step" in entry and {"psnr", "data_wait"} & {*entry} for entry in entries):
                 return False
-        written = read_layer(self.folder / "settings.yaml").values
+        written = read_yaml(self.folder / "settings.yaml")
         return {"validate_every", "warmup_steps", "clip_norm", "accumulate", "workers"} <= {
             *written
         }
 
-    def _require_same_run(
-        self, run: Mapping[str, Any], data: str, say: Callable[[str], None]
-    ) -> None:
-        old, new = (_binding(settings) for settings in (run["settings"], self.settings))
+    def _require_same_run(self, run: Mapping[str, Any], data: str) -> None:
+        old = _binding(run["settings"]) | {"revision": run.get("revision", 1)}
+        new = _binding(self.settings) | {"revision": self.network.revision}
         if changes := differences(old, new) or ("the data" if run["data"] != data else ""):
             raise SuveError(
                 f"{self.folder} holds a run that differs in {changes}. Use another --out."
             )
         if run["step"] < self.settings["steps"] != run["settings"]["steps"]:
-            say(f"The learning rate now follows the schedule for {self.settings['steps']:,} steps.")
+            log.info(
+                f"The learning rate now follows the schedule for {self.settings['steps']:,} steps."
+            )
 
     def _entries(self) -> list[dict[str, Any]]:
         lines = self.log.read_text().splitlines(keepends=True) if self.log.exists() else []
@@ -94,7 +99,8 @@ class RunFolder:
     def save(self, path: Path, checkpoint: Checkpoint) -> None:
         # Checkpoints get shared, so they name no path of this machine.
         settings = {key: value for key, value in self.settings.items() if key != "vgg_weights"}
-        write_checkpoint(path, replace(checkpoint, run={**checkpoint.run, "settings": settings}))
+        about = self.network.described() | {"settings": settings, "terms": self.terms}
+        write_checkpoint(path, replace(checkpoint, run={**checkpoint.run, **about}))
 
     def draw(self, samples: Sequence[Sequence[np.ndarray]]) -> None:
         """Write samples.png from rows of (input, output, target), and curves.png from the log."""

@@ -1,44 +1,39 @@
-"""From a network's name and its settings to a finished run."""
+"""Going from a network and the user's settings to a finished run."""
 
-from collections.abc import Callable, Mapping
-from importlib import import_module
+import logging
 from pathlib import Path
 from typing import Any
 
 from suve.compute import choose_compute
-from suve.errors import SuveError
-from suve.settings import bundled, find_layer, flag_layer, merge_layers
+from suve.errors import SuveError, log
+from suve.settings import Given, bundled
 from suve.training.loop import Progress, Trainer
 from suve.training.ranks import join_ranks
 
 
 def train(
-    network: str,
-    data: Path,
-    out: Path,
-    config: str | None,
-    flags: Mapping[str, Any],
-    device: str,
-    say: Callable[[str], None],
+    network: Any, data: Path, out: Path, config: str | None, device: str, **flags: Any
 ) -> Progress | None:
-    """Settings come from models/<network>.yaml, then `config`, then `flags`.
+    """Train with the network's own settings, overridden by `config` and then by `flags`.
 
     Under torchrun, only the first rank speaks and gets a result.
     """
-    module = import_module(f"suve.training.{network}")
-    shipped = {path.stem for path in bundled("suve_models").glob("*.yaml")}
-    if config in shipped and not config.startswith(network):
-        raise SuveError(f"the configuration {config} is not for {network}")
-    files = [find_layer(name, "suve_models") for name in (network, config or network)]
-    settings = merge_layers(module.Settings, [*files, flag_layer(flags)])
+    given, shipped = Given(**flags), [path.stem for path in bundled("suve_models").glob("*.yaml")]
+    if config and config != network.name:
+        if config in shipped and not config.startswith(network.name):
+            raise SuveError(f"the configuration {config} is not for {network.name}")
+        given = Given.from_file(config, "suve_models", **flags)
+    settings = given.take_all(network.settings)
     with join_ranks(device) as ranks:
         if settings.batch_size % (ranks.count * settings.accumulate):
             raise SuveError(
                 f"batch_size {settings.batch_size} is the whole batch, so it must divide by "
                 f"accumulate ({settings.accumulate}) times the number of processes ({ranks.count})"
             )
-        tell = say if ranks.leads else lambda _: None
-        compute = choose_compute(ranks.device, settings.precision)
-        task = module.Training(settings, data, compute, tell)
-        progress = Trainer(network, task, settings, out, ranks).train(tell)
+        if not ranks.leads:
+            log.setLevel(logging.ERROR)
+        training = network.training(
+            settings, data, choose_compute(ranks.device, settings.precision)
+        )
+        progress = Trainer(network, training, out, ranks).train()
     return progress if ranks.leads else None

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from suve.training.base import Batch, Phase, Training, TrainingSettings
 from suve.training.ranks import Ranks
-from suve.training.task import Batch, Phase, Task, TrainingSettings
 
 
 class NotFinite(ArithmeticError):
@@ -30,33 +30,33 @@ class _Objective(nn.Module):
 
 
 class Stepper:
-    def __init__(self, task: Task, settings: TrainingSettings, ranks: Ranks) -> None:
-        self.task, self.settings, self.ranks = task, settings, ranks
-        device_type = task.compute.device.split(":")[0]
-        self.scaler = torch.GradScaler(device_type, enabled=task.compute.precision == "fp16")
+    def __init__(self, training: Training, settings: TrainingSettings, ranks: Ranks) -> None:
+        self.training, self.settings, self.ranks = training, settings, ranks
+        device_type = training.compute.device.split(":")[0]
+        self.scaler = torch.GradScaler(device_type, enabled=training.compute.precision == "fp16")
         wrap = DistributedDataParallel if ranks.count > 1 else lambda module: module
-        self.objectives = {phase.name: wrap(_Objective(phase.part)) for phase in task.phases}
+        self.objectives = {phase.name: wrap(_Objective(phase.part)) for phase in training.phases}
 
     def step(self, number: int, pieces: Sequence[Batch]) -> dict[str, float]:
         """Each due phase's loss. `pieces` together are this rank's share of the batch."""
-        pieces = [self.task.to_device(piece) for piece in pieces]
-        due = [phase for phase in self.task.phases if number % phase.every == 0]
+        pieces = [self.training.to_device(piece) for piece in pieces]
+        due = [phase for phase in self.training.phases if number % phase.every == 0]
         return {phase.name: self._update(phase, number, pieces) for phase in due}
 
     def _update(self, phase: Phase, number: int, pieces: Sequence[Batch]) -> float:
         objective = self.objectives[phase.name]
-        if len(self.task.phases) > 1:
-            self.task.network.requires_grad_(False)
+        if len(self.training.phases) > 1:
+            self.training.network.requires_grad_(False)
             phase.part.requires_grad_(True)
         terms = [(loss, piece) for piece in pieces for loss in phase.losses]
-        total = torch.zeros((), device=self.task.compute.device)
+        total = torch.zeros((), device=self.training.compute.device)
         for index, term in enumerate(terms, 1):
             with (
                 nullcontext()
                 if self.ranks.count == 1 or index == len(terms)
                 else objective.no_sync()
             ):
-                with self.task.compute.autocast():
+                with self.training.compute.autocast():
                     loss = objective(*term).float() / len(pieces)
                 self.scaler.scale(loss).backward()
             total += loss.detach()
@@ -76,7 +76,7 @@ class Stepper:
         """The optimisers' and the loss scaler's memory, as flat arrays."""
         state = {
             f"{phase.name}/{index}/{key}": value.cpu().numpy()
-            for phase in self.task.phases
+            for phase in self.training.phases
             for index, entry in phase.optimiser.state_dict()["state"].items()
             for key, value in entry.items()
         }
@@ -86,7 +86,7 @@ class Stepper:
         entries: list[Any] = [(*name.split("/"), value) for name, value in state.items()]
         if scaler := {key: value.item() for owner, _, key, value in entries if owner == "scaler"}:
             self.scaler.load_state_dict(scaler)
-        for phase in self.task.phases:
+        for phase in self.training.phases:
             parameters = [p for group in phase.optimiser.param_groups for p in group["params"]]
             memory: dict[int, dict[str, Tensor]] = {}
             for owner, index, key, value in entries:

@@ -19,7 +19,7 @@ from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from PIL import Image, ImageSequence
 
 from suve.errors import SuveError
-from suve.images import LARGEST_SIDE
+from suve.images.sizes import LARGEST_SIDE
 from suve.streams import keeping_tags
 
 VIDEO_SUFFIXES = frozenset(

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
@@ -22,11 +22,9 @@ from av.video.reformatter import (
 from suve.errors import SuveError
 from suve.files import atomic_path, remove_partials
 from suve.images import Size
-from suve.streams import keeping_tags
+from suve.streams import Transform, keeping_tags
 from suve.video.read import EXACT, Orientation, TimedFrame, Video
 from suve.video.sound import packet_time, sound_packets
-
-Transform = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
 
 # They work while the next frame is made. Each holds frames, so there are not as many as cores.
 ENCODER_THREADS = 4

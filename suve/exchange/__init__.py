@@ -1,0 +1,1 @@
+"""Writing and reading the PNG folders in which SUVE's authors publish."""

@@ -1,0 +1,1 @@
+"""Showing what a dataset holds, in figures and in pictures."""

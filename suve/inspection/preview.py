@@ -1,0 +1,91 @@
+"""A contact sheet and a side-by-length video of a dataset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from suve.dataset.format import open_file, require_videos, variants_of
+from suve.dataset.reader import Frames
+from suve.errors import SuveError, some_of
+from suve.images import Size, resize, write_image
+from suve.images.sheets import BACKGROUND, GAP, colour_depth, contact_sheet, labelled
+from suve.outputs import claim
+from suve.streams import evenly_spaced
+
+TILE = Size(230, 310)
+TILES_IN_A_ROW = 5
+MOST_VIDEOS = 8
+MOST_FRAMES = 60
+FRAMES_A_SECOND = 6  # NYU's cameras at SUVE's stride
+
+
+class Panels:
+    """One video's clean frames, depth and variants as labelled tiles."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = path.stem
+        with open_file(path) as file:
+            self.clean = Frames(path, file["clean"])
+            self.depth = Frames(path, file["depth"]) if "depth" in file else None
+            self.variants = [Frames(path, variant) for variant in variants_of(file)]
+        height, width = self.clean.size
+        scale = min(TILE.height / height, TILE.width / width)
+        self.tile = Size(max(1, round(height * scale)), max(1, round(width * scale)))
+        if self.depth is not None:
+            samples = [self.depth[i][::4, ::4] for i in (0, len(self.depth) // 2, -1)]
+            self.near, self.far = np.percentile(samples, (1, 99))
+
+    def rows(self, index: int) -> list[list[np.ndarray]]:
+        pictures = [(self.name, self.clean[index])]
+        if self.depth is not None:
+            label = f"depth, {self.near / 1000:.1f} to {self.far / 1000:.1f} m"
+            pictures.append((label, colour_depth(self.depth[index], self.near, self.far)))
+        pictures += [(f"variant {k}", frames[index]) for k, frames in enumerate(self.variants)]
+        tiles = [labelled(self._framed(picture), label) for label, picture in pictures]
+        return [tiles[i : i + TILES_IN_A_ROW] for i in range(0, len(tiles), TILES_IN_A_ROW)]
+
+    def _framed(self, picture: np.ndarray) -> np.ndarray:
+        margins = [(0, full - length) for full, length in zip(TILE, self.tile, strict=True)]
+        return np.pad(resize(picture, self.tile), [*margins, (0, 0)], constant_values=BACKGROUND)
+
+
+def choose_videos(folder: Path, scenes: tuple[str, ...] = ()) -> list[Panels]:
+    """The named videos, or a few from all over the dataset."""
+    paths = {path.stem: path for path in require_videos(folder)}
+    if unknown := [scene for scene in scenes if scene not in paths]:
+        raise SuveError(f"{folder} has no video {unknown[0]}. It has {some_of(paths)}.")
+    names = list(paths)
+    spread = evenly_spaced(len(names), MOST_VIDEOS)
+    return [Panels(paths[name]) for name in scenes or [names[index] for index in spread]]
+
+
+def sample_sheet(videos: list[Panels]) -> np.ndarray:
+    return contact_sheet([row for video in videos for row in video.rows(len(video.clean) // 2)])
+
+
+def write_preview(folder: Path, out: Path, scenes: tuple[str, ...] = ()) -> tuple[Path, Path]:
+    """Write preview.png and preview.mp4 into `out`. Named scenes play in full."""
+    from suve.video import write_video
+
+    videos = choose_videos(folder, scenes)
+
+    def frames() -> Iterator[np.ndarray]:
+        for video in videos:
+            for index in range(len(video.clean))[: None if scenes else MOST_FRAMES]:
+                yield contact_sheet(video.rows(index))
+
+    sheet, film = out / "preview.png", out / "preview.mp4"
+    claim([sheet, film], _is_preview)
+    write_image(sheet, sample_sheet(videos))
+    write_video(film, frames(), FRAMES_A_SECOND)
+    return sheet, film
+
+
+def _is_preview(path: Path) -> bool:
+    """Whether the file starts with a row of tiles on a contact sheet's background."""
+    from suve.media import find_clips
+
+    first = next(find_clips(path)[0].frames())
+    is_tiled = first.shape[1] % (TILE.width + GAP) == GAP
+    return is_tiled and abs(first[:GAP].mean() - BACKGROUND) < 3

@@ -1,0 +1,90 @@
+"""The dataset card: Hugging Face's front matter, and the templates in data_cards/."""
+
+import glob
+import re
+from typing import Any
+
+import jinja2
+import yaml
+
+from suve.dataset.format import digest
+from suve.errors import counted
+from suve.release.facts import Facts
+from suve.settings import bundled
+
+CARD = "README.md"
+SIZE_CATEGORIES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
+TAGS = ["underwater", "video-enhancement", "synthetic", "hdf5"]
+
+
+def render_card(facts: Facts) -> str:
+    front_matter = yaml.safe_dump(
+        _front_matter(facts), sort_keys=False, allow_unicode=True, width=2**16
+    )
+    body = _template("card.md.jinja").render(facts=facts, says=statements(facts))
+    return f"---\n{front_matter}---\n\n{body}"
+
+
+def statements(facts: Facts) -> Any:
+    """The passages that the card shares with the Croissant file, as attributes."""
+    return _template("statements.md.jinja").make_module({"facts": facts})
+
+
+def _front_matter(facts: Facts) -> dict[str, Any]:
+    details = facts.details
+    own_terms = {"license_name": "custom", "license_link": details.license_link}
+    files = [
+        {"split": side, "path": [f"videos/{glob.escape(video.path.name)}" for video in videos]}
+        for side, videos in facts.sides.items()
+    ]
+    config = {
+        "config_name": "default",
+        # `datasets` keys its cache by the folder's name and these settings, never by the files.
+        "description": f"contents {digest([survey.sha256 for survey in facts.surveys])[:16]}",
+        # Or else it takes a whole video into memory at once.
+        "batch_size": 16,
+        "data_files": files,
+    }
+    digits = len(str(sum(facts.lengths)))
+    return {
+        "pretty_name": f"{details.name} {details.version}",
+        "license": details.hub_license,
+        **(own_terms if details.terms else {}),
+        "task_categories": ["image-to-image", "video-to-video"],
+        "tags": TAGS,
+        "size_categories": [SIZE_CATEGORIES[max(digits - 3, 0)]],
+        "source_datasets": [
+            "extended"
+            if facts.imported or any(p.credits for p in facts.source_parts)
+            else "original"
+        ],
+        "configs": [config],
+    }
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(bundled("suve_data_cards")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(code=_code, text=_text, tex=_tex, counted=counted)
+    return environment.get_template(name)
+
+
+def _code(name: str) -> str:
+    """A Markdown code span, inside which nothing is markup."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
+    padding = " " if "`" in name else ""
+    return padding.join([fence, " ".join(name.splitlines()), fence])
+
+
+def _text(words: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#|~$!+=-]|(?<=\d)[.)](?= )", r"\\\g<0>", " ".join(words.split()))
+
+
+def _tex(words: str) -> str:
+    plain = re.sub(r"[\\{}`^~]", "", " ".join(words.split()))
+    return re.sub(r"[&%$#_]", r"\\\g<0>", plain)

@@ -1,0 +1,67 @@
+"""index.csv: a row for each pair."""
+
+import csv
+import io
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from suve.files import as_text
+from suve.release.survey import Survey
+
+INDEX = "index.csv"
+Row = dict[str, str | int | float]
+
+
+def index_rows(surveys: list[Survey], sides: Mapping[str, str]) -> list[Row]:
+    return [
+        {
+            "pair": f"{survey.header.name}_{k}",
+            "split": sides[survey.header.name],
+            "scene": survey.header.name,
+            "room": survey.header.room,
+            "file": f"videos/{survey.header.path.name}",
+            "variant": k,
+            "frames": survey.header.frames,
+            "height": survey.header.size.height,
+            "width": survey.header.size.width,
+            "style": water["style"],
+            **_flatten({"underwater_colour": survey.colours[k], **water}),
+        }
+        for survey in surveys
+        for k, water in enumerate(survey.waters)
+    ]
+
+
+def _flatten(attributes: Mapping[str, Any]) -> Row:
+    """A column for each number of a scalar, a colour or a colour matrix. Maps get none."""
+    cells: Row = {}
+    for name, value in attributes.items():
+        if isinstance(value, str):
+            cells[name] = value
+        elif np.shape(value) in ((), (3,), (3, 3)):
+            channels = map("".join, product("rgb", repeat=np.ndim(value)))
+            for suffix, number in zip(channels, np.ravel(value), strict=True):
+                cells[f"{name}_{suffix}" if suffix else name] = float(f"{number:.7g}")
+    return cells
+
+
+def columns_of(rows: list[Row]) -> dict[str, type]:
+    return {name: type(value) for row in rows for name, value in row.items()}
+
+
+def to_csv(rows: list[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns_of(rows)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _as_text(value: str | int | float) -> str | int | float:
+    """A spreadsheet would run a name such as =SUM(A1), were it not for the apostrophe."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + as_text(value)

@@ -1,0 +1,108 @@
+"""One pass over a video file that checks it, hashes it and measures it for the card."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from suve.checkpoints import USUAL_TERMS
+from suve.dataset.format import VideoHeader, open_file, variants_of
+from suve.dataset.verify import check_video
+from suve.errors import SuveError
+
+DEPTH_BIN_MILLIMETRES = 100
+DEPTH_BINS = 2**16 // DEPTH_BIN_MILLIMETRES + 1
+SAMPLE_SIDE = 56  # the figures need no more rows or columns of a frame
+LOCAL_PATH = re.compile(r"(?<![\w/])~?/[^/\s\"]+/[^\s\"]*|\b[A-Za-z]:\\[^\s\"]+")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`colours` holds each variant's mean RGB in 0..1, and `waters` its attributes."""
+
+    header: VideoHeader
+    sha256: str
+    depth_counts: np.ndarray
+    measured_share: float
+    colours: np.ndarray
+    waters: list[dict[str, Any]]
+    weights_name: str
+    weights_terms: str
+
+
+class _Tally:
+    def __init__(self, file: BinaryIO, header: VideoHeader, advance: Callable[[int], object]):
+        self.file, self.advance = file, advance
+        self.block = header.path.stat().st_size // header.frames + 1
+        step = max(min(header.size) // SAMPLE_SIDE, 1)
+        self.grid = slice(step // 2, None, step)
+        self.hash = hashlib.sha256()
+        self.depth_counts = np.zeros(DEPTH_BINS, np.int64)
+        self.measured = 0.0
+        self.colours = np.zeros((len(header.styles), 3))
+
+    def observe(self, name: str, index: int, frame: np.ndarray) -> None:
+        sample = frame[self.grid, self.grid]
+        if name == "clean":
+            # The hash keeps pace with the frames, so the disk is read once however small its cache.
+            self.hash.update(block := self.file.read(self.block))
+            self.advance(len(block))
+        elif name == "depth":
+            bins = sample.ravel() // DEPTH_BIN_MILLIMETRES
+            self.depth_counts += np.bincount(bins, minlength=DEPTH_BINS)
+        elif name == "measured":
+            self.measured += np.count_nonzero(frame) / frame.size
+        else:
+            self.colours[int(name.removeprefix("underwater/"))] += sample.mean(0).mean(0) / 255
+
+
+def survey_video(header: VideoHeader, advance: Callable[[int], object]) -> Survey:
+    """`advance` counts bytes, and may raise to stop."""
+    with header.path.open("rb") as raw:
+        tally = _Tally(raw, header, advance)
+        found, problems = check_video(header.path, tally.observe)
+    if problems:
+        raise SuveError(f"{problems[0]}. Delete the file and run the same `suve build` again.")
+    if not found or found.fingerprint != header.fingerprint:
+        raise SuveError(f"{header.path} was rebuilt during the release. Start again.")
+    with open_file(header.path) as file:
+        waters = [dict(variant.attrs) for variant in variants_of(file)]
+        weights_name, terms = (file.attrs.get(f"weights_{key}") for key in ("name", "terms"))
+    return Survey(
+        header,
+        tally.hash.hexdigest(),
+        tally.depth_counts,
+        tally.measured / header.frames,
+        tally.colours / header.frames,
+        waters,
+        weights_name or "",
+        terms or USUAL_TERMS,
+    )
+
+
+def require_publishable(path: Path) -> None:
+    """The file goes out byte for byte, with whatever anyone has added to it since the build."""
+    if re.search(r"[\0-\x1f\\]", path.name):
+        raise SuveError(
+            f"{path.name!r} has a backslash or a control character, which hosts and other "
+            "systems cannot store. Rename the scene and build it again."
+        )
+
+    def check(name: str, node: h5py.HLObject) -> None:
+        for key, value in node.attrs.items():
+            values = np.ravel(value)
+            text = " ".join(map(str, values)) if values.dtype.kind in "OSU" else ""
+            if found := LOCAL_PATH.search(text):
+                raise SuveError(
+                    f"{path}: the attribute {key!r} of {name} holds a local path ({found[0]}). "
+                    "Delete the file and run the same `suve build` again."
+                )
+
+    with open_file(path) as file:
+        check("the file", file)
+        file.visititems(check)

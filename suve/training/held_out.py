@@ -1,0 +1,58 @@
+"""A dataset's training split, with some of its rooms held out for validation."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from suve.checkpoints.seen import record_seen
+from suve.dataset.clips import ClipDataset
+from suve.dataset.format import digest, open_file, read_header
+from suve.dataset.reader import find_split
+from suve.dataset.rooms import read_signatures
+from suve.dataset.sides import Member, choose_sides
+from suve.errors import SuveError, counted, log, some_of
+from suve.streams import evenly_spaced
+
+VALIDATION_SHARE = 0.05
+MOST_VALIDATION_WINDOWS = 96
+
+
+class Rooms(NamedTuple):
+    train: ClipDataset
+    validation: ClipDataset
+    record: dict[str, str]
+
+    def validation_items(self) -> list[dict]:
+        places = evenly_spaced(len(self.validation), MOST_VALIDATION_WINDOWS)
+        return [self.validation.draw(place, None) for place in places]
+
+
+def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
+    path = find_split(data, "train")
+    clips = ClipDataset(path, frames, size)
+    with open_file(path) as file:
+        if file.attrs["split"] != "train":
+            raise SuveError(f"{path} is the test split. Train on train.h5.")
+    if not clips.pairs:
+        raise SuveError(f"{path} holds no pairs")
+    videos = {pair.scene: Member(pair.room, len(pair.clean)) for pair in clips.pairs}
+    # The same rooms for every seed, so that runs can be compared.
+    sides = choose_sides(videos, seed=0, share=VALIDATION_SHARE)
+    rooms = {video.group for video in videos.values()}
+    held = {videos[name].group for name, side in sides.items() if side == "test"}
+    train = clips.in_rooms(rooms - held)
+    if held:
+        log.info(
+            f"Training on {counted(len(train), 'window')}; validating on {some_of(sorted(held))}."
+        )
+    else:
+        log.info(
+            "The training split has one room, so validation scores the room that it trains on."
+        )
+    files = sorted({pair.clean.path for pair in clips.pairs})
+    headers = [read_header(file) for file in files]
+    trained, validated = (
+        [read_signatures(h) for h in headers if videos[h.name].group in some]
+        for some in (rooms - held, held)
+    )
+    record = {"data": digest([h.fingerprint for h in headers]), **record_seen(trained, validated)}
+    return Rooms(train, clips.in_rooms(held or rooms), record)
