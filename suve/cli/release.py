@@ -6,9 +6,7 @@ from pathlib import Path
 import click
 
 from suve.cli.common import FOLDER, dataset_argument
-from suve.errors import log
-
-DEFAULT_OUT = Path("releases")
+from suve.errors import SuveError, log
 
 
 @click.command("release")
@@ -63,14 +61,16 @@ def release_command(
         raise click.UsageError("--public goes with --hub OWNER/NAME")
     if hub is not None and not re.fullmatch(r"[\w.-]+/[\w.-]+", hub, re.ASCII):
         raise click.UsageError(f"--hub {hub!r} is not OWNER/NAME")
+    from huggingface_hub import get_token
+
     from suve.dataset.format import is_release
     from suve.release.assemble import make_release, require_sound
     from suve.release.details import Details, find_licence
-    from suve.release.hub import require_login, upload
+    from suve.release.hub import upload
     from suve.release.zenodo import pack_for_zenodo
 
-    if hub:
-        require_login()
+    if hub and not get_token():
+        raise SuveError("uploading needs a token that may write. Run `hf auth login` first.")
     publishing = zenodo or bool(hub)
     describing = any([version, licence, name, authors, sources, url])
     if publishing and not describing and is_release(folder):
@@ -84,16 +84,15 @@ def release_command(
         details = Details(
             name or "suve", version, *find_licence(licence), list(authors), list(sources), url
         )
-        release, is_new = make_release(folder, out or DEFAULT_OUT, details, reuse=publishing)
+        release, is_new = make_release(folder, out or Path("releases"), details, reuse=publishing)
         if is_new and not (authors and url):
             log.info(
                 "Hosts expect a creator and an address. Give --author and --url to publish it."
             )
     click.echo(f"release: {release}")
     if zenodo:
-        for record in pack_for_zenodo(
-            release, out or release.resolve().parent, int(record_size * 1e9)
-        ):
+        beside = out or release.resolve().parent
+        for record in pack_for_zenodo(release, beside, int(record_size * 1e9)):
             click.echo(f"zenodo:  {record}")
     if hub:
         if not is_new:

@@ -10,13 +10,7 @@ from tqdm import tqdm
 
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.folder import read_headers
-from suve.dataset.format import (
-    VideoHeader,
-    digest,
-    is_release,
-    mixed_settings,
-    video_path,
-)
+from suve.dataset.format import VideoHeader, digest, is_release, mixed_settings, video_path
 from suve.dataset.rooms import noting_rooms
 from suve.dataset.selection import videos_of_split
 from suve.dataset.sides import SplitPlan
@@ -27,20 +21,23 @@ from suve.files import PARTIAL_SUFFIX, atomic_path, locked, require_space
 from suve.release.checksums import release_problems
 from suve.release.details import Details, read_manifest
 from suve.release.documents import write_documents
+from suve.release.facts import Facts
 from suve.release.survey import Survey, require_publishable, survey_video
 
 
-def make_release(
-    folder: Path, out: Path, details: Details, reuse: bool = False
-) -> tuple[Path, bool]:
+def make_release(folder: Path, out: Path, details: Details, reuse: bool) -> tuple[Path, bool]:
     """The release's folder, and whether it is new. With `reuse`, the very same one may exist."""
     release = out / details.stem
     headers, sides = _complete_videos(folder)
     contents = digest({h.name: [h.fingerprint, sides[h.name]] for h in headers})
     with locked(out):
         if release.exists():
-            if reuse and _is_same(release, details, contents):
-                return release, False
+            if reuse:
+                earlier, manifest = read_manifest(release)
+                # --hub gives a new release its address, and takes an earlier one as it is.
+                same_details = earlier in (details, replace(details, url=None))
+                if same_details and manifest["contents"] == contents:
+                    return release, False
             raise SuveError(
                 f"{release} already exists, and a version never changes. Give another --version."
             )
@@ -52,18 +49,11 @@ def make_release(
             write_split(staging, Split.of(headers, sides), headers)
             # Not the build's own plan, which may name local paths. This one pins the split.
             noting_rooms(SplitPlan(sides, from_lists=True), headers).write(staging)
-            write_documents(staging, details, surveys, sides, contents)
+            write_documents(staging, Facts(details, surveys, sides), contents)
             staging.rename(release)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return release, True
-
-
-def _is_same(release: Path, details: Details, contents: str) -> bool:
-    earlier, manifest = read_manifest(release)
-    # --hub gives a new release its address, and takes an earlier one as it is.
-    same_details = earlier in (details, replace(details, url=None))
-    return same_details and manifest["contents"] == contents
 
 
 def require_sound(release: Path) -> None:
@@ -88,7 +78,7 @@ def _complete_videos(folder: Path) -> tuple[list[VideoHeader], dict[str, str]]:
 
 
 def _take_videos(headers: list[VideoHeader], staging: Path) -> list[Survey]:
-    """The release's own links or copies are what is checked, so no build can come between."""
+    """Link or copy the videos and survey those, so that no build can come between."""
     (staging / "videos").mkdir(parents=True)
     sizes = {header.name: header.path.stat().st_size for header in headers}
     if unlinked := {h.name for h in headers if not _link(h.path, video_path(staging, h.name))}:
@@ -127,7 +117,7 @@ def _take_videos(headers: list[VideoHeader], staging: Path) -> list[Survey]:
 
 
 def _link(source: Path, target: Path) -> bool:
-    """Builds replace a file and never write into it, so a hard link keeps today's bytes."""
+    """Try a hard link. It keeps today's bytes, since builds never write into a file."""
     try:
         target.hardlink_to(source.resolve())
     except OSError:

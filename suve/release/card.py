@@ -9,6 +9,7 @@ import yaml
 
 from suve.dataset.format import digest
 from suve.errors import counted
+from suve.release.details import hub_spelling
 from suve.release.facts import Facts
 from suve.settings import bundled
 
@@ -18,11 +19,9 @@ TAGS = ["underwater", "video-enhancement", "synthetic", "hdf5"]
 
 
 def render_card(facts: Facts) -> str:
-    front_matter = yaml.safe_dump(
-        _front_matter(facts), sort_keys=False, allow_unicode=True, width=2**16
-    )
+    front = yaml.safe_dump(_front_matter(facts), sort_keys=False, allow_unicode=True, width=2**16)
     body = _template("card.md.jinja").render(facts=facts, says=statements(facts))
-    return f"---\n{front_matter}---\n\n{body}"
+    return f"---\n{front}---\n\n{body}"
 
 
 def statements(facts: Facts) -> Any:
@@ -45,19 +44,16 @@ def _front_matter(facts: Facts) -> dict[str, Any]:
         "batch_size": 16,
         "data_files": files,
     }
+    derived = facts.imported or any(part.credits for part in facts.source_parts)
     digits = len(str(sum(facts.lengths)))
     return {
         "pretty_name": f"{details.name} {details.version}",
-        "license": details.hub_license,
+        "license": hub_spelling(details.license),
         **(own_terms if details.terms else {}),
         "task_categories": ["image-to-image", "video-to-video"],
         "tags": TAGS,
         "size_categories": [SIZE_CATEGORIES[max(digits - 3, 0)]],
-        "source_datasets": [
-            "extended"
-            if facts.imported or any(p.credits for p in facts.source_parts)
-            else "original"
-        ],
+        "source_datasets": ["extended" if derived else "original"],
         "configs": [config],
     }
 

@@ -1,8 +1,6 @@
-"""SHA256SUMS, as `sha256sum` writes and checks it."""
+"""Checking a release against its SHA256SUMS, as `sha256sum` does."""
 
 import re
-from collections.abc import Mapping
-from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from tqdm import tqdm
@@ -10,13 +8,7 @@ from tqdm import tqdm
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.format import MANIFEST, SUMS, video_paths
 from suve.errors import SuveError
-from suve.files import sha256_of, write_atomically
-
-
-def write_sums(folder: Path, sums: Mapping[str, str]) -> None:
-    # The manifest comes last, so that a list that was cut short lacks it.
-    lines = [f"{sums[name]}  {name}\n" for name in sorted(sums, key=lambda n: (n == MANIFEST, n))]
-    write_atomically(folder / SUMS, "".join(lines).encode())
+from suve.files import sha256_of
 
 
 def read_sums(folder: Path) -> dict[str, str]:
@@ -48,21 +40,19 @@ def release_problems(folder: Path) -> list[str]:
         sums = read_sums(folder)
     except SuveError as error:
         return [str(error)]
+
+    def check(name: str) -> str | None:
+        if not (path := folder / name).is_file():
+            return f"{path} is missing, though {SUMS} lists it. Fetch it again."
+        return None if sha256_of(path) == sums[name] else changed(path)
+
     with frame_pool(usable_cores()) as pool:
-        checks = pool.map(partial(_check_file, folder), sums, sums.values())
-        found = list(tqdm(checks, "Verifying", len(sums), unit="file", leave=False))
+        found = list(tqdm(pool.map(check, sums), "Verifying", len(sums), unit="file", leave=False))
     return [problem for problem in found if problem] + [
         f"{path} is not part of the release: {SUMS} does not list it"
         for path in video_paths(folder)
         if f"videos/{path.name}" not in sums
     ]
-
-
-def _check_file(folder: Path, name: str, expected: str) -> str | None:
-    path = folder / name
-    if not path.is_file():
-        return f"{path} is missing, though {SUMS} lists it. Fetch it again."
-    return None if sha256_of(path) == expected else changed(path)
 
 
 def changed(path: Path) -> str:

@@ -1,11 +1,10 @@
 """Croissant 1.1 metadata. Its records are index.csv's rows: its readers cannot open HDF5."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from suve.release.card import TAGS, statements
+from suve.release.card import CARD, TAGS, statements
 from suve.release.facts import Facts
 from suve.release.index import INDEX, Row, columns_of
 
@@ -32,9 +31,7 @@ DATA_TYPES = {str: "sc:Text", int: "sc:Integer", float: "sc:Float"}
 MEDIA_TYPES = {".csv": "text/csv", ".h5": "application/x-hdf5"}
 
 
-def croissant(
-    folder: Path, facts: Facts, rows: list[Row], sums: Mapping[str, str]
-) -> dict[str, Any]:
+def croissant(folder: Path, facts: Facts, rows: list[Row], sums: dict[str, str]) -> dict[str, Any]:
     details, says = facts.details, statements(facts)
     metadata = {
         "@context": CONTEXT,
@@ -44,7 +41,7 @@ def croissant(
         "version": details.version,
         "description": says.summary.strip(),
         "license": details.license_link,
-        "url": details.home,
+        "url": details.url or CARD,
         "creator": [{"@type": "sc:Person", "name": author} for author in details.authors]
         or [{"@type": "sc:Organization", "name": details.unnamed_publisher}],
         "datePublished": facts.date,
@@ -68,24 +65,20 @@ def croissant(
             "sc:comment": says.method.strip(),
         },
         "distribution": [
-            _file_object(folder, name, sha256)
+            {
+                "@type": "cr:FileObject",
+                "@id": quote(name),
+                "contentUrl": quote(name),
+                "contentSize": f"{(folder / name).stat().st_size} B",
+                "encodingFormat": media_type,
+                "sha256": sha256,
+            }
             for name, sha256 in sorted(sums.items())
-            if Path(name).suffix in MEDIA_TYPES
+            if (media_type := MEDIA_TYPES.get(Path(name).suffix))
         ],
         "recordSet": [_record_set(rows)],
     }
     return {key: value for key, value in metadata.items() if value}
-
-
-def _file_object(folder: Path, name: str, sha256: str) -> dict[str, str]:
-    return {
-        "@type": "cr:FileObject",
-        "@id": quote(name),
-        "contentUrl": quote(name),
-        "contentSize": f"{(folder / name).stat().st_size} B",
-        "encodingFormat": MEDIA_TYPES[Path(name).suffix],
-        "sha256": sha256,
-    }
 
 
 def _record_set(rows: list[Row]) -> dict[str, Any]:

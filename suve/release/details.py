@@ -34,7 +34,7 @@ TERMS_FILE = "LICENSE"
 
 @dataclass(frozen=True)
 class Details:
-    """`terms` is the publisher's own licence text, where `license` is no standard one."""
+    """A release's name and credits. `terms` is a licence text, if `license` is no standard one."""
 
     name: str
     version: str
@@ -59,32 +59,23 @@ class Details:
         return f"{self.name}-{self.version}"
 
     @property
-    def home(self) -> str:
-        """The release's address; without one, its card, relative to its folder."""
-        return self.url or "README.md"
-
-    @property
     def unnamed_publisher(self) -> str:
-        """Croissant and CITATION.cff each need an author."""
+        """A stand-in for the author that Croissant and CITATION.cff each need."""
         return f"The publisher of {self.name}"
-
-    @property
-    def hub_license(self) -> str:
-        return _hub_spelling(self.license)
 
     @property
     def license_link(self) -> str:
         return TERMS_FILE if self.terms else f"https://spdx.org/licenses/{self.license}.html"
 
 
-def _hub_spelling(licence: str) -> str:
+def hub_spelling(licence: str) -> str:
     return _HUB_SPELLINGS.get(licence, licence.lower())
 
 
 def find_licence(id_or_file: str) -> tuple[str, str]:
     """The licence's identifier, and its text if it is the publisher's own."""
     for licence in LICENCES:
-        if id_or_file.lower() in (licence.lower(), _hub_spelling(licence)):
+        if id_or_file.lower() in (licence.lower(), hub_spelling(licence)):
             return licence, ""
     if not Path(id_or_file).is_file():
         raise SuveError(

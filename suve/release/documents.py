@@ -1,36 +1,27 @@
 """Every file of a release that describes the videos."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from suve.dataset.format import MANIFEST
+from suve.dataset.format import MANIFEST, SUMS
 from suve.errors import log
 from suve.files import sha256_of, walk_files, write_atomically
 from suve.release.card import CARD, render_card
-from suve.release.checksums import write_sums
 from suve.release.croissant import croissant
-from suve.release.details import TERMS_FILE, Details
+from suve.release.details import TERMS_FILE
 from suve.release.facts import Facts
 from suve.release.figures import write_figures
 from suve.release.index import INDEX, index_rows, to_csv
-from suve.release.survey import Survey
 
 
-def write_documents(
-    folder: Path,
-    details: Details,
-    surveys: list[Survey],
-    sides: Mapping[str, str],
-    contents: str,
-) -> None:
-    """`contents` is a hash of the videos and their sides."""
-    facts, rows = Facts(details, surveys, sides), index_rows(surveys, sides)
-    sums = {f"videos/{survey.header.path.name}": survey.sha256 for survey in surveys}
+def write_documents(folder: Path, facts: Facts, contents: str) -> None:
+    """Write all but the videos and the split. `contents` is a hash of those."""
+    details, rows = facts.details, index_rows(facts)
+    sums = {f"videos/{survey.header.path.name}": survey.sha256 for survey in facts.surveys}
 
     def write(name: str, text: str) -> None:
         write_atomically(folder / name, text.encode())
@@ -49,9 +40,19 @@ def write_documents(
         write("recipe.yaml", _build_recipe(facts))
     hash_new_files()
     write("croissant.json", _json(croissant(folder, facts, rows, sums)))
-    write(MANIFEST, _json(_manifest(facts, contents)))
+    manifest = {
+        "details": asdict(details),
+        "date": facts.date,
+        "suve_version": facts.suve_version,
+        "contents": contents,
+        "recipe": facts.settings,
+        "inputs": facts.inputs,
+    }
+    write(MANIFEST, _json(manifest))
     hash_new_files()
-    write_sums(folder, sums)
+    # The manifest comes last, so that a list that was cut short lacks it.
+    names = sorted(sums, key=lambda name: (name == MANIFEST, name))
+    write(SUMS, "".join(f"{sums[name]}  {name}\n" for name in names))
     restricted = [source.name for source in facts.sources if source.research_only]
     if "research" in facts.weights_terms.lower():
         restricted.append(f"{facts.weights_name}, which is for research use")
@@ -88,20 +89,10 @@ def _citation(facts: Facts) -> dict[str, Any]:
     return {key: value for key, value in citation.items() if value}
 
 
-def _manifest(facts: Facts, contents: str) -> dict[str, Any]:
-    return {
-        "details": asdict(facts.details),
-        "date": facts.date,
-        "suve_version": facts.suve_version,
-        "contents": contents,
-        "recipe": facts.settings,
-        "inputs": facts.inputs,
-    }
-
-
 def _build_recipe(facts: Facts) -> str:
-    recipe = {key: facts.settings[key] for key in ("renderer", "variants", "size", "seed")}
-    recipe |= {"precision": facts.settings["precision"], "require_styles": facts.photo_styles}
+    keys = ("renderer", "variants", "size", "seed", "precision")
+    recipe = {key: facts.settings[key] for key in keys}
+    recipe["require_styles"] = facts.photo_styles
     recipe |= facts.settings.get("renderer_settings", {})
     recipe |= {"effects": facts.settings["effects"]} if facts.effects else {}
     videos = [survey.header for survey in facts.surveys]
@@ -114,14 +105,9 @@ def _build_recipe(facts: Facts) -> str:
         recipe["stride"] = strides.pop()
     recipe["scenes"] = {}
     for side, videos in facts.sides.items():
+        usual = {"stride": recipe.get("stride"), "style_pool": side if facts.photo_styles else None}
         for video in videos:
-            usual = {
-                "stride": recipe.get("stride"),
-                "style_pool": side if facts.photo_styles else None,
-            }
             own = {key: video.settings[key] for key in usual if video.settings[key] != usual[key]}
             recipe["scenes"][video.name] = {"side": side, **own}
-    note = (
-        f"# For `suve build --recipe`. {MANIFEST} has the hashes of the weights and the photos.\n"
-    )
-    return note + _yaml(recipe)
+    note = f"For `suve build --recipe`. {MANIFEST} has the hashes of the weights and the photos."
+    return f"# {note}\n{_yaml(recipe)}"

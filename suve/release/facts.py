@@ -9,7 +9,8 @@ import numpy as np
 import yaml
 
 from suve import __version__
-from suve.dataset.format import IMPORTED, SIDES, shared_settings
+from suve.checkpoints import USUAL_TERMS
+from suve.dataset.format import IMPORTED, SIDES, open_file, shared_settings
 from suve.dataset.split import Split
 from suve.effects import Effect
 from suve.errors import SuveError
@@ -39,13 +40,13 @@ class Credit:
 class Facts:
     def __init__(self, details: Details, surveys: list[Survey], sides: Mapping[str, str]) -> None:
         headers = [survey.header for survey in surveys]
-        self.details, self.surveys = details, surveys
+        self.details, self.surveys, self.side_of = details, surveys, sides
         self.date = datetime.now(UTC).date().isoformat()
         self.suve_version = __version__
 
-        self.split = Split.of(headers, sides)
-        self.sides = {side: videos for side in SIDES if (videos := getattr(self.split, side))}
-        self.counts = summarise_split(self.split) | {"all": count(headers)}
+        split = Split.of(headers, sides)
+        self.sides = {side: videos for side in SIDES if (videos := getattr(split, side))}
+        self.counts = summarise_split(split) | {"all": count(headers)}
         self.size = headers[0].size
         self.lengths = [header.frames for header in headers]
         self.median_length = float(np.median(self.lengths))
@@ -73,12 +74,13 @@ class Facts:
         self.effects = [Effect.named(name) for name in self.settings.get("effects", ())]
         self.parts = [*self.source_parts, *filter(None, [self.renderer]), *self.effects]
         self.photo_styles = not self.imported and self.settings["styles"] != "built-in"
-        self.weights_name, weights = surveys[0].weights_name, self.settings.get("weights")
+        with open_file(headers[0].path) as file:
+            self.weights_name = file.attrs.get("weights_name", "")
+            terms = file.attrs.get("weights_terms") or USUAL_TERMS
+        weights = self.settings.get("weights")
         own = self.renderer and self.renderer.bundled
         self.bundled_weights = bool(own and weights == sha256_of(bundled("suve_models", own)))
-        self.weights_terms = (
-            surveys[0].weights_terms if weights and not self.bundled_weights else ""
-        )
+        self.weights_terms = terms if weights and not self.bundled_weights else ""
 
         self.depth_counts = np.sum([survey.depth_counts for survey in surveys], axis=0)
         shares = [survey.measured_share for survey in surveys]
@@ -105,9 +107,6 @@ class Facts:
             roles = [taken[key] for taken in (*credits, named) if key in taken]
             if roles := roles + [role for use, role in entry.pop("roles").items() if uses[use]]:
                 sources.append(Credit(**entry, role=" ".join(roles)))
-        others = [
-            f"{work}: {role}" for c in credits for work, role in c.items() if work not in known
-        ]
-        return sources, others + [
-            text for text in self.details.sources if text.lower() not in known
-        ]
+        others = [f"{work}: {c[work]}" for c in credits for work in c if work not in known]
+        others += [text for text in self.details.sources if text.lower() not in known]
+        return sources, others

@@ -1,13 +1,12 @@
 """Uploading a release to the Hugging Face Hub, as one tag of a dataset repository."""
 
 import glob
-import logging
 from pathlib import Path
 
-from huggingface_hub import DatasetInfo, HfApi, get_token
+from huggingface_hub import DatasetInfo, HfApi
 
 from suve.dataset.format import SUMS
-from suve.errors import SuveError, some_of
+from suve.errors import SuveError, log, some_of
 from suve.release.card import CARD
 from suve.release.checksums import read_sums
 from suve.release.details import TERMS_FILE, read_manifest
@@ -19,13 +18,8 @@ REPLACED = ["videos/*.h5", "figures/depth.png", "recipe.yaml", TERMS_FILE]
 FREE_PRIVATE_BYTES = 100e9
 
 
-def require_login() -> None:
-    if not get_token():
-        raise SuveError("uploading needs a token that may write. Run `hf auth login` first.")
-
-
 def upload(release: Path, repository: str, public: bool) -> str:
-    """The repository's address. It is tagged, and made public, only once every file is there."""
+    """Upload, and return the address. It is tagged, and made public, once every file is there."""
     details, _ = read_manifest(release)
     tag, names = f"v{details.version}", [SUMS, *read_sums(release)]
     api = HfApi()
@@ -33,8 +27,14 @@ def upload(release: Path, repository: str, public: bool) -> str:
         url = api.create_repo(repository, repo_type=DATASET, private=True, exist_ok=True)
         info = api.dataset_info(url.repo_id)
         _require_suitable(api, info, tag, public)
-        if info.private:
-            _warn_of_size(sum((release / name).stat().st_size for name in names))
+        size = sum((release / name).stat().st_size for name in names)
+        if info.private and size > FREE_PRIVATE_BYTES:
+            log.warning(
+                f"The release is {size / 1e9:,.1f} GB, and the repository is private while it "
+                f"fills, even with --public. A free account has {FREE_PRIVATE_BYTES / 1e9:g} GB of "
+                "private storage in all. Without a paid plan, stop now, make the repository public "
+                "on the Hub, and run this with --public."
+            )
         commit = api.upload_folder(
             repo_id=url.repo_id,
             repo_type=DATASET,
@@ -54,16 +54,6 @@ def upload(release: Path, repository: str, public: bool) -> str:
             f"{release} is complete. Run the same command again to resume."
         ) from error
     return str(url)
-
-
-def _warn_of_size(size: int) -> None:
-    if size > FREE_PRIVATE_BYTES:
-        logging.getLogger(__name__).warning(
-            f"The release is {size / 1e9:,.1f} GB, and the repository is private while it fills, "
-            f"even with --public. A free account has {FREE_PRIVATE_BYTES / 1e9:g} GB of private "
-            "storage in all. Without a paid plan, stop now, make the repository public on the Hub, "
-            "and run this with --public."
-        )
 
 
 def _require_suitable(api: HfApi, info: DatasetInfo, tag: str, public: bool) -> None:

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from suve.files import as_text
-from suve.release.survey import Survey
+from suve.release.facts import Facts
 
 INDEX = "index.csv"
 Row = dict[str, str | int | float]
 
 
-def index_rows(surveys: list[Survey], sides: Mapping[str, str]) -> list[Row]:
+def index_rows(facts: Facts) -> list[Row]:
     return [
         {
             "pair": f"{survey.header.name}_{k}",
-            "split": sides[survey.header.name],
+            "split": facts.side_of[survey.header.name],
             "scene": survey.header.name,
             "room": survey.header.room,
             "file": f"videos/{survey.header.path.name}",
@@ -30,7 +30,7 @@ def index_rows(surveys: list[Survey], sides: Mapping[str, str]) -> list[Row]:
             "style": water["style"],
             **_flatten({"underwater_colour": survey.colours[k], **water}),
         }
-        for survey in surveys
+        for survey in facts.surveys
         for k, water in enumerate(survey.waters)
     ]
 
@@ -61,7 +61,7 @@ def to_csv(rows: list[Row]) -> str:
 
 
 def _as_text(value: str | int | float) -> str | int | float:
-    """A spreadsheet would run a name such as =SUM(A1), were it not for the apostrophe."""
+    """A safe cell: without the apostrophe, a spreadsheet would run a name such as =SUM(A1)."""
     if not isinstance(value, str):
         return value
     return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + as_text(value)

@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import h5py
 import numpy as np
 
-from suve.checkpoints import USUAL_TERMS
 from suve.dataset.format import VideoHeader, open_file, variants_of
 from suve.dataset.verify import check_video
 from suve.errors import SuveError
@@ -23,7 +22,7 @@ LOCAL_PATH = re.compile(r"(?<![\w/])~?/[^/\s\"]+/[^\s\"]*|\b[A-Za-z]:\\[^\s\"]+"
 
 @dataclass(frozen=True)
 class Survey:
-    """`colours` holds each variant's mean RGB in 0..1, and `waters` its attributes."""
+    """A video's statistics. `colours` holds each variant's mean RGB, `waters` its attributes."""
 
     header: VideoHeader
     sha256: str
@@ -31,62 +30,43 @@ class Survey:
     measured_share: float
     colours: np.ndarray
     waters: list[dict[str, Any]]
-    weights_name: str
-    weights_terms: str
-
-
-class _Tally:
-    def __init__(self, file: BinaryIO, header: VideoHeader, advance: Callable[[int], object]):
-        self.file, self.advance = file, advance
-        self.block = header.path.stat().st_size // header.frames + 1
-        step = max(min(header.size) // SAMPLE_SIDE, 1)
-        self.grid = slice(step // 2, None, step)
-        self.hash = hashlib.sha256()
-        self.depth_counts = np.zeros(DEPTH_BINS, np.int64)
-        self.measured = 0.0
-        self.colours = np.zeros((len(header.styles), 3))
-
-    def observe(self, name: str, index: int, frame: np.ndarray) -> None:
-        sample = frame[self.grid, self.grid]
-        if name == "clean":
-            # The hash keeps pace with the frames, so the disk is read once however small its cache.
-            self.hash.update(block := self.file.read(self.block))
-            self.advance(len(block))
-        elif name == "depth":
-            bins = sample.ravel() // DEPTH_BIN_MILLIMETRES
-            self.depth_counts += np.bincount(bins, minlength=DEPTH_BINS)
-        elif name == "measured":
-            self.measured += np.count_nonzero(frame) / frame.size
-        else:
-            self.colours[int(name.removeprefix("underwater/"))] += sample.mean(0).mean(0) / 255
 
 
 def survey_video(header: VideoHeader, advance: Callable[[int], object]) -> Survey:
-    """`advance` counts bytes, and may raise to stop."""
+    """Check, hash and measure a video. `advance` counts bytes, and may raise to stop."""
+    block_bytes = header.path.stat().st_size // header.frames + 1
+    step = max(min(header.size) // SAMPLE_SIDE, 1)
+    sha256, measured = hashlib.sha256(), list[float]()
+    depth_counts, colours = np.zeros(DEPTH_BINS, np.int64), np.zeros((len(header.styles), 3))
+
+    def observe(name: str, index: int, frame: np.ndarray) -> None:
+        sample = frame[step // 2 :: step, step // 2 :: step]
+        if name == "clean":
+            # The hash keeps pace with the frames, so the disk is read once however small its cache.
+            sha256.update(block := raw.read(block_bytes))
+            advance(len(block))
+        elif name == "depth":
+            bins = sample.ravel() // DEPTH_BIN_MILLIMETRES
+            depth_counts[:] += np.bincount(bins, minlength=DEPTH_BINS)
+        elif name == "measured":
+            measured.append(np.count_nonzero(frame) / frame.size)
+        else:
+            colours[int(name.removeprefix("underwater/"))] += sample.mean(0).mean(0) / 255
+
     with header.path.open("rb") as raw:
-        tally = _Tally(raw, header, advance)
-        found, problems = check_video(header.path, tally.observe)
+        found, problems = check_video(header.path, observe)
     if problems:
         raise SuveError(f"{problems[0]}. Delete the file and run the same `suve build` again.")
     if not found or found.fingerprint != header.fingerprint:
         raise SuveError(f"{header.path} was rebuilt during the release. Start again.")
     with open_file(header.path) as file:
         waters = [dict(variant.attrs) for variant in variants_of(file)]
-        weights_name, terms = (file.attrs.get(f"weights_{key}") for key in ("name", "terms"))
-    return Survey(
-        header,
-        tally.hash.hexdigest(),
-        tally.depth_counts,
-        tally.measured / header.frames,
-        tally.colours / header.frames,
-        waters,
-        weights_name or "",
-        terms or USUAL_TERMS,
-    )
+    share, colours = sum(measured) / header.frames, colours / header.frames
+    return Survey(header, sha256.hexdigest(), depth_counts, share, colours, waters)
 
 
 def require_publishable(path: Path) -> None:
-    """The file goes out byte for byte, with whatever anyone has added to it since the build."""
+    """Refuse odd names and local paths: the file goes out with whatever anyone added to it."""
     if re.search(r"[\0-\x1f\\]", path.name):
         raise SuveError(
             f"{path.name!r} has a backslash or a control character, which hosts and other "

@@ -1,22 +1,15 @@
 """Packing a release into zip archives, grouped into records that fit Zenodo's limits."""
 
 import hashlib
-import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
 from tqdm import tqdm
 
+from suve import files
 from suve.dataset.format import SUMS
 from suve.errors import SuveError
-from suve.files import (
-    atomic_path,
-    locked,
-    remove_partials,
-    require_space,
-    sha256_of,
-    write_atomically,
-)
 from suve.release.card import CARD
 from suve.release.checksums import changed, read_sums
 from suve.release.details import read_manifest
@@ -29,34 +22,46 @@ CONTENTS = "CONTENTS.txt"
 
 
 def pack_for_zenodo(release: Path, out: Path, record_bytes: int) -> list[Path]:
-    """The records' folders. Each file is checked as it is packed; finished archives are kept."""
+    """Pack the archives still missing, checking each file, and return the records' folders."""
     details, manifest = read_manifest(release)
-    sums = {SUMS: sha256_of(release / SUMS)} | read_sums(release)
+    sums = {SUMS: files.sha256_of(release / SUMS)} | read_sums(release)
     sizes = {name: (release / name).stat().st_size for name in sums}
     archives = _plan(details.stem, sizes, record_bytes)
     contents = _contents(details.stem, archives, sums).encode()
     folder = out / f"{details.stem}-zenodo"
     records = list(dict.fromkeys((folder / archive).parent for archive in archives))
-    date = tuple(map(int, manifest["date"].split("-")))
-    with locked(out):
+    year, month, day = map(int, manifest["date"].split("-"))
+
+    def add(archive: ZipFile, name: str) -> None:
+        # Stored as it is, since the frames are compressed already, and with no trace of its owner.
+        entry = ZipInfo(f"{details.stem}/{name}", (year, month, day, 0, 0, 0))
+        entry.file_size, entry.external_attr = sizes[name], 0o100644 << 16
+        found = hashlib.sha256()
+        with (release / name).open("rb") as source, archive.open(entry, "w") as target:
+            while block := source.read(2**20):
+                found.update(block)
+                bar.update(target.write(block))
+        if found.hexdigest() != sums[name]:
+            raise SuveError(changed(release / name))
+
+    with files.locked(out):
         listed = folder / CONTENTS
         if any(folder.glob("[!.]*")) and not (listed.exists() and listed.read_bytes() == contents):
             raise SuveError(f"{folder} holds other files or another packing. Move it away.")
         for record in records:
-            remove_partials(record)
+            files.remove_partials(record)
         wanted = {path: names for path, names in archives.items() if not (folder / path).exists()}
         total = sum(sizes[name] for names in wanted.values() for name in names)
-        require_space(out, total)
-        write_atomically(listed, contents)
+        files.require_space(out, total)
+        files.write_atomically(listed, contents)
         with tqdm(desc="Packing", total=total, unit="B", unit_scale=True, leave=False) as bar:
             for path, names in wanted.items():
-                with atomic_path(folder / path) as partial, zipfile.ZipFile(partial, "w") as file:
+                with files.atomic_path(folder / path) as partial, ZipFile(partial, "w") as archive:
                     for name in names:
-                        entry = _entry(f"{details.stem}/{name}", sizes[name], date)
-                        _add(file, entry, release / name, sums[name], bar.update)
+                        add(archive, name)
         for record in records:
-            write_atomically(record / CONTENTS, contents)
-            write_atomically(record / CARD, (release / CARD).read_bytes())
+            files.write_atomically(record / CONTENTS, contents)
+            files.write_atomically(record / CARD, (release / CARD).read_bytes())
     return records
 
 
@@ -72,22 +77,21 @@ def _plan(stem: str, sizes: Mapping[str, int], record_bytes: int) -> dict[str, l
         )
     archives: dict[str, list[str]] = {}
     for number, record in enumerate(first_fit(weights, room), 1):
-        share = {name: weights[name] for name in record}
-        for names in first_fit(share, room // ARCHIVES_IN_A_FULL_RECORD):
-            archives[f"record-{number}/{stem}-part{len(archives) + 1:02}.zip"] = names
+        for names in first_fit(record, room // ARCHIVES_IN_A_FULL_RECORD):
+            archives[f"record-{number}/{stem}-part{len(archives) + 1:02}.zip"] = list(names)
     return archives
 
 
-def first_fit(sizes: Mapping[str, int], limit: int) -> list[list[str]]:
+def first_fit(sizes: Mapping[str, int], limit: int) -> list[dict[str, int]]:
     """Each name in the first group that has room for it. One over the limit is alone."""
-    groups: list[list[str]] = []
+    groups: list[dict[str, int]] = []
     used: list[int] = []
     for name, size in sizes.items():
         place = next((i for i, total in enumerate(used) if total + size <= limit), len(used))
         if place == len(used):
-            groups.append([])
+            groups.append({})
             used.append(0)
-        groups[place].append(name)
+        groups[place][name] = size
         used[place] += size
     return groups
 
@@ -100,28 +104,3 @@ def _contents(stem: str, archives: Mapping[str, list[str]], sums: Mapping[str, s
     for path, names in archives.items():
         lines += ["", path, *(f"  {sums[name]}  {name}" for name in names)]
     return "\n".join(lines) + "\n"
-
-
-def _entry(name: str, size: int, date: tuple[int, ...]) -> zipfile.ZipInfo:
-    """Stored as it is, since the frames are compressed already, and with no trace of its owner."""
-    year, month, day = date
-    entry = zipfile.ZipInfo(name, (year, month, day, 0, 0, 0))
-    entry.file_size, entry.external_attr = size, 0o100644 << 16
-    return entry
-
-
-def _add(
-    archive: zipfile.ZipFile,
-    entry: zipfile.ZipInfo,
-    path: Path,
-    expected: str,
-    advance: Callable[[int], object],
-) -> None:
-    found = hashlib.sha256()
-    with path.open("rb") as source, archive.open(entry, "w") as target:
-        while block := source.read(2**20):
-            found.update(block)
-            target.write(block)
-            advance(len(block))
-    if found.hexdigest() != expected:
-        raise SuveError(changed(path))
