@@ -1,17 +1,12 @@
 """`suve degrade`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from suve.cli.common import (
-    EXISTING,
-    FOLDER,
-    images_option,
-    overwrite_option,
-    require_no_dataset,
-)
+from suve.cli.common import EXISTING, FOLDER, images_option, overwrite_option, require_no_dataset
 from suve.errors import counted, log
 
 if TYPE_CHECKING:
@@ -19,6 +14,7 @@ if TYPE_CHECKING:
 
 # Each variant of a video has an encoder open at the same time.
 VARIANTS = click.IntRange(0, 16)
+range_option = partial(click.option, type=(float, float), metavar="LOW HIGH")
 
 
 @click.command("degrade")
@@ -26,20 +22,8 @@ VARIANTS = click.IntRange(0, 16)
 @click.option("--out", required=True, type=FOLDER, help="The folder to write to.")
 @click.option("--atmospheres", type=VARIANTS, help="Variants with another light.  [default: 3]")
 @click.option("--transmissions", type=VARIANTS, help="Variants with other water too.  [default: 3]")
-@click.option(
-    "--lambda",
-    "lambda_range",
-    type=(float, float),
-    metavar="LOW HIGH",
-    help="The range of the factors on A.  [default: 0.3 0.6]",
-)
-@click.option(
-    "--gamma",
-    "gamma_range",
-    type=(float, float),
-    metavar="LOW HIGH",
-    help="The range of the factors on T.  [default: 0.5 1.1]",
-)
+@range_option("--lambda", "lambda_range", help="The range of the factors on A.  [default: 0.3 0.6]")
+@range_option("--gamma", "gamma_range", help="The range of the factors on T.  [default: 0.5 1.1]")
 @click.option("--seed", type=click.IntRange(min=0), help="Of the draws.  [default: 0]")
 @images_option
 @overwrite_option

@@ -6,7 +6,6 @@ import click
 
 from suve.cli.build import out_option, print_report
 from suve.cli.common import EXISTING, FOLDER, dataset_argument
-from suve.errors import counted
 
 
 @click.command("export")
@@ -19,12 +18,7 @@ def export_command(folder: Path, out: Path, size: str | None, overwrite: bool) -
     from suve.exchange.exporting import export_dataset
     from suve.images import Size
 
-    done = export_dataset(folder, out, None if size is None else Size.parse(size), overwrite)
-    before = f"; {done.already_there:,} already there" if done.already_there else ""
-    click.echo(
-        f"Exported {counted(done.pairs, 'pair')} at {done.size} to {out} "
-        f"({counted(done.written, 'frame')} written{before})."
-    )
+    click.echo(export_dataset(folder, out, None if size is None else Size.parse(size), overwrite))
 
 
 @click.command("import")

@@ -53,7 +53,7 @@ class PlannedVariant(NamedTuple):
 
 
 class Job(NamedTuple):
-    """`stale` are the files of variants that an earlier run made and this one does not."""
+    """A clip to degrade. `stale` are the files of variants that only an earlier run made."""
 
     clip: Clip
     variants: list[PlannedVariant]
@@ -66,17 +66,14 @@ class Job(NamedTuple):
 def plan_jobs(
     clips: Sequence[Clip], root: Path, out: Path, settings: DegradeSettings, overwrite: bool
 ) -> list[Job]:
-    """Each variant's folder mirrors the input, so it pairs with the input's references."""
+    """A job for each clip. A variant's folder mirrors the input, to pair with its references."""
     places = {name: plan_outputs(clips, root, out / name, overwrite) for name in settings.variants}
     jobs: dict[str, Job] = {}
     for index, clip in enumerate(clips):
         label = clip.name if isinstance(clip, FrameFolder) else clip.name + clip.path.suffix
         if label in jobs:
             raise SuveError(f"{jobs[label].clip.path} and {clip.path} share a name. Rename one.")
-        variants = [
-            PlannedVariant(name, places[name][index], *_draw(settings, clip, name))
-            for name in places
-        ]
+        variants = [_plan_variant(settings, clip, name, places[name][index]) for name in places]
         parameters, sheet = out / "parameters" / f"{label}.json", out / "sheets" / f"{label}.png"
         claim([parameters], _variants_in)
         dropped = _variants_in(parameters) - places.keys() if parameters.exists() else set()
@@ -96,8 +93,8 @@ def _variants_in(parameters: Path) -> set[str]:
     return {name for name in names if re.fullmatch(r"(atmosphere|transmission)_\d+", name)}
 
 
-def _draw(settings: DegradeSettings, clip: Clip, variant: str) -> tuple[np.ndarray, np.ndarray]:
-    """Seeded by names, so that other inputs and other variants do not change it."""
-    seeds = [settings.seed, *(zlib.crc32(os.fsencode(name)) for name in (clip.name, variant))]
-    gamma_range = settings.gamma_range if variant.startswith("transmission") else (1, 1)
-    return gupdm_aug.draw(seeds, settings.lambda_range, gamma_range)
+def _plan_variant(settings: DegradeSettings, clip: Clip, name: str, place: Path) -> PlannedVariant:
+    """Draw its factors, seeded by names so that other inputs and variants do not change them."""
+    seeds = [settings.seed, *(zlib.crc32(os.fsencode(text)) for text in (clip.name, name))]
+    gamma_range = settings.gamma_range if name.startswith("transmission") else (1, 1)
+    return PlannedVariant(name, place, *gupdm_aug.draw(seeds, settings.lambda_range, gamma_range))

@@ -1,4 +1,4 @@
-"""Writing all the variants of a clip in step, and then their parameters."""
+"""Writing all the variants of a clip in step, and then their sheet and parameters."""
 
 import json
 import threading
@@ -10,15 +10,16 @@ from tqdm import tqdm
 
 import gupdm_aug
 from suve.degrade.plan import Job, PlannedVariant
-from suve.degrade.sheet import variant_sheet
 from suve.errors import SuveError
 from suve.files import write_atomically
 from suve.images import write_image
+from suve.images.sheets import contact_sheet, fit_width, labelled
 from suve.outputs import discard
 from suve.streams import batches
 
 # Each writer holds a few copies of its frame. This is six frames of 4K, or one of 48 megapixels.
 VALUES_AT_ONCE = 150_000_000
+TILE_WIDTH = 288
 
 
 def run_jobs(jobs: Sequence[Job], seed: int) -> list[str]:
@@ -101,3 +102,25 @@ class _Writers:
         if self._index in (0, self._job.clip.count // 2):
             self.sheet = variant_sheet(self._frame, self._water, self._job.variants)
         self._on_frame()
+
+
+def variant_sheet(
+    frame: np.ndarray, water: gupdm_aug.Water, variants: Sequence[PlannedVariant]
+) -> np.ndarray:
+    """GUPDM's Figure 4: the input and its atmosphere variants, above T and its variants."""
+
+    def numbers(colour: np.ndarray) -> str:
+        return " ".join(f"{value:.2f}" for value in colour)
+
+    width = min(TILE_WIDTH, max(1, 4 * TILE_WIDTH * frame.shape[1] // frame.shape[0]))
+    tile, transmission = (fit_width(image, width) for image in (frame, water.transmission[..., 0]))
+    water = water._replace(transmission=transmission[..., None])
+    grey = gupdm_aug.degrade(np.full_like(tile, 255), water.transmission, 0)
+    top = [labelled(tile, f"input, A {numbers(water.atmosphere)}")]
+    bottom = [labelled(labelled(grey, "white is clear water"), "T")]
+    for variant in variants:
+        picture, row = variant.of(tile, water), top
+        if variant.name.startswith("transmission"):
+            picture, row = labelled(picture, f"gamma {numbers(variant.gamma)}"), bottom
+        row.append(labelled(picture, f"lambda {numbers(variant.lambda_)}"))
+    return contact_sheet([top, bottom])

@@ -31,13 +31,6 @@ LEAST_BYTES_A_PIXEL = 1.0
 FRAME_FILES = "[0-9]" * 8 + "*.png"
 
 
-class Exported(NamedTuple):
-    pairs: int
-    size: Size
-    written: int
-    already_there: int
-
-
 class _Picture(NamedTuple):
     frames: Frames
     place: int
@@ -45,8 +38,8 @@ class _Picture(NamedTuple):
     test_copy: Path | None
 
 
-def export_dataset(folder: Path, out: Path, size: Size | None, overwrite: bool = False) -> Exported:
-    """Write what `out` lacks."""
+def export_dataset(folder: Path, out: Path, size: Size | None, overwrite: bool = False) -> str:
+    """Write what `out` lacks, and say what was done."""
     videos, sides = videos_of_split(folder, read_headers(folder))
     size, clips = size or videos[0].size, _name_clips(videos)
     rooms = {video.name: video.room for video in videos}
@@ -56,11 +49,7 @@ def export_dataset(folder: Path, out: Path, size: Size | None, overwrite: bool =
         every_clip = [clip for own in clips.values() for clip in own]
         record = ExportRecord(fingerprint_of_all(videos), str(size), sides, rooms, every_clip)
         _make_room(out, record, overwrite, total * size.height * size.width * LEAST_BYTES_A_PIXEL)
-        pictures = (
-            picture
-            for video in videos
-            for picture in _pictures(video, clips[video.name], sides[video.name], out)
-        )
+        pictures = (p for v in videos for p in _pictures(v, clips[v.name], sides[v.name], out))
         saved = map_ahead(pool, partial(_save, size), pictures, 2 * threads)
         label = f"Exporting {counted(len(videos), 'video')}"
         written = sum(tqdm(saved, label, total, unit="frame", smoothing=0.05, mininterval=0.5))
@@ -68,7 +57,11 @@ def export_dataset(folder: Path, out: Path, size: Size | None, overwrite: bool =
             listed = [video for video in videos if sides[video.name] == side]
             lines = [f"{clip} {video.frames}\n" for video in listed for clip in clips[video.name]]
             write_atomically(out / list_name(side), "".join(lines).encode())
-    return Exported(sum(map(len, clips.values())), size, written, total - written)
+    before = f"; {total - written:,} already there" if written < total else ""
+    return (
+        f"Exported {counted(len(every_clip), 'pair')} at {size} to {out} "
+        f"({counted(written, 'frame')} written{before})."
+    )
 
 
 def _name_clips(videos: Sequence[VideoHeader]) -> Mapping[str, list[str]]:
@@ -92,9 +85,7 @@ def _make_room(out: Path, record: ExportRecord, overwrite: bool, needed: float) 
     wanted = [out / role for role in (CLEAN, UNDERWATER, UNDERWATER_TEST)] + lists
     if earlier != record:
         claim(sorted(_folders_of(record, out)) if earlier else wanted, ours.__contains__)
-    written = [
-        file for folder in ours for file in folder.glob(FRAME_FILES) if file.stem.isdecimal()
-    ]
+    written = [file for home in ours for file in home.glob(FRAME_FILES) if file.stem.isdecimal()]
     if earlier and earlier != record and written and not overwrite:
         other = f"at {earlier.size}" if earlier.size != record.size else "of other videos or sides"
         raise SuveError(

@@ -34,7 +34,7 @@ from suve.stages import Threads, each, run_stages
 
 @dataclass(frozen=True)
 class ImportTask:
-    """A frame's blobs are its files in `clips`: the clean one, then one for each style."""
+    """A scene to import. A frame's blobs are its files in `clips`: clean, then each style."""
 
     scene: Scene
     clips: Sequence[PngFolder]
@@ -103,7 +103,7 @@ def _plan(unpacked: UnpackedSuve, folder: Path) -> tuple[list[ImportTask], Split
 
 
 def _frames_of(clips: Sequence[PngFolder]) -> tuple[FrameFiles, ...]:
-    """Numbered as their names are, or by position where the names do not count upwards."""
+    """Frames numbered as their names are, or by position where the names do not count upwards."""
     stems = in_order(clips[0].files)
     numbers = [int(found[-1]) for stem in stems if (found := re.findall(r"\d{1,18}", stem))]
     if len(numbers) < len(stems) or numbers != sorted(set(numbers)):
@@ -148,9 +148,7 @@ def _still_wanted(
         for name, header in finished.items()
         if name in scenes
     }
-    now = {
-        task.scene.name: {**settings, "styles": tuple(map(as_text, task.styles))} for task in tasks
-    }
+    now = {t.scene.name: {**settings, "styles": tuple(map(as_text, t.styles))} for t in tasks}
     with frame_pool(usable_cores()) as pool:
         outdated = find_outdated(before, scenes, now, settings, overwrite, pool)
     return [t for t in tasks if t.scene.name in outdated or t.scene.name not in finished]
@@ -159,9 +157,19 @@ def _still_wanted(
 def _write_video(
     size: Size, settings: Mapping[str, Any], task: ImportTask, threads: Threads, count: CountFrames
 ) -> BuiltVideo:
-    """A bad frame fails its scene, so that a rerun picks it up once the file is mended."""
+    """Write one video. A bad frame fails it, so that a rerun picks it up once that is mended."""
     frames, stamp, inputs = task.scene.frames, task.scene.stamp(), hashlib.sha256()
-    results = run_stages([each(partial(_read_frame, task.clips, size))], frames, threads)
+
+    def read(frame: FrameFiles) -> tuple[PackedFrame, bytes]:
+        contents, images = frame.read(), []
+        for clip, (name, data) in zip(task.clips, contents, strict=True):
+            path = clip.folder / name
+            images.append(decode_image(data, str(path)))
+            if (own := Size.of(images[-1])) != size:
+                raise SuveError(f"{path} is {own}, but the dataset's frames are {size}")
+        return pack_frame(frame.number, images[0], images[1:]), hash_frame(frame.number, contents)
+
+    results = run_stages([each(read)], frames, threads)
     with video_writer(task.path, size, len(frames)) as writer, closing(results):
         for packed, frame_hash in results:
             writer.append(packed)
@@ -170,14 +178,3 @@ def _write_video(
         variants = [{"style": as_text(style)} for style in task.styles]
         writer.finish(task.scene.room, settings, inputs.hexdigest(), variants, inputs_stamp=stamp)
     return BuiltVideo(len(frames), [])
-
-
-def _read_frame(
-    clips: Sequence[PngFolder], size: Size, frame: FrameFiles
-) -> tuple[PackedFrame, bytes]:
-    contents, images = frame.read(), []
-    for clip, (name, data) in zip(clips, contents, strict=True):
-        images.append(decode_image(data, str(clip.folder / name)))
-        if (own := Size.of(images[-1])) != size:
-            raise SuveError(f"{clip.folder / name} is {own}, but the dataset's frames are {size}")
-    return pack_frame(frame.number, images[0], images[1:]), hash_frame(frame.number, contents)

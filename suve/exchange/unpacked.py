@@ -19,7 +19,7 @@ ROLES = {role.lower(): role for role in (CLEAN, UNDERWATER, UNDERWATER_TEST)}
 
 @dataclass(frozen=True)
 class PngFolder:
-    """`files` maps each frame's stem to its file's name, in the order of time."""
+    """A clip's folder. `files` maps each frame's stem to its file's name."""
 
     folder: Path
     files: dict[str, str]
@@ -27,7 +27,7 @@ class PngFolder:
 
 @dataclass(frozen=True)
 class UnpackedSuve:
-    """`clips` are by role, then by name. `export` is set if `suve export` wrote them."""
+    """A download's clips, by role and then by name. `export` is set if suve wrote them."""
 
     clips: Mapping[str, Mapping[str, PngFolder]]
     listed: list[ListedClip]
@@ -53,7 +53,7 @@ class UnpackedSuve:
 
 
 def find_unpacked(root: Path, lists: Path | None) -> UnpackedSuve:
-    """The split comes from `lists`, or the list files below `root`, or else from UW_test/."""
+    """Find the clips and their split: from `lists`, list files below `root`, or else UW_test/."""
     top = Path(os.path.abspath(root))  # noqa: PTH100 (keep links' own names)
     folders: dict[Path, list[str]] = defaultdict(list)
     for path in walk_files(top):
@@ -88,9 +88,8 @@ def _find_clips(top: Path, folders: Mapping[Path, list[str]]) -> dict[str, dict[
         role = next((ROLES[p.name.lower()] for p in above if p.name.lower() in ROLES), None)
         if not role or not (files := _frames_among(folder, names)):
             continue
-        if (
-            first := clips[role].setdefault(folder.name, PngFolder(folder, files))
-        ).folder != folder:
+        first = clips[role].setdefault(folder.name, PngFolder(folder, files))
+        if first.folder != folder:
             raise SuveError(
                 f"both {first.folder} and {folder} hold this clip. Import a folder with one copy."
             )
