@@ -24,7 +24,7 @@ from suve.parts import NETWORKS
 @click.option("--config", help="A YAML file, or a bundled one such as uvenet-small.")
 @click.option("--steps", type=int)
 @click.option("--batch-size", type=int, help="Of one step, over all processes.")
-@click.option("--size", type=int, help="The side of the training images.")
+@click.option("--size", type=int, help="The height and width of the training images.")
 @click.option("--learning-rate", type=float)
 @click.option("--accumulate", type=int, help="Take each batch in this many pieces, to save memory.")
 @click.option("--workers", type=int, help="Processes that load data.")
@@ -40,7 +40,7 @@ def train_command(
     Flags override --config, which overrides the network's own settings.
     """
     from suve.nets import Network
-    from suve.training.start import train
+    from suve.training.loop import train
 
     out = out or Path("runs", network)
     if result := train(Network.named(network), data, out, config, device, **flags):

@@ -20,7 +20,7 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
     """One item for each frame of each pair in train.h5 or test.h5.
 
     An item is {"underwater": (frames,3,H,W), "clean": (3,H,W)}, as floats in 0..1. At a video's
-    ends its first or last frame is repeated. `size` is a side, (height, width), or None for the
+    ends its first or last frame is repeated. `size` is a length, (height, width), or None for the
     stored size. `augment` flips and turns each item as a whole; by default it is on for train.h5
     only. An item depends on its index, `seed` and `set_epoch`, never on the worker that loads it.
     """
@@ -42,7 +42,8 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         file = find_split(Path(path), "train")
         self._use(read_pairs(file))
         with open_file(file) as split:
-            self.augment = split.attrs["split"] == "train" if augment is None else augment
+            self.side = split.attrs["split"]
+        self.augment = self.side == "train" if augment is None else augment
         self.frames, self.seed, self.epoch = frames, seed, 0
 
     def _use(self, pairs: list[Pair]) -> None:
@@ -55,7 +56,7 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         return subset
 
     def set_epoch(self, epoch: int) -> None:
-        """Call it before each epoch for new flips and turns."""
+        """Draw new flips and turns. Call it before each epoch."""
         self.epoch = epoch
 
     def __len__(self) -> int:

@@ -20,7 +20,7 @@ class PublishedLayout(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Network(Part):
-    """`training(settings, data, compute)` gives its `Training`. An enhancer also has a `runner`."""
+    """A network: `training(settings, data, compute)` trains it, and a `runner` enhances."""
 
     kind = NETWORKS
     training: Callable[..., Any]

@@ -1,7 +1,7 @@
 """The default renderer. It learns from photo pairs to put the water back, at one depth."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +18,12 @@ from suve.renderers.lite.model import HEADS, TRAINING_DEPTH, LiteConfig, run_mem
 from suve.renderers.water_torch import stretch, submerge
 from suve.settings import Bounded, Count, NonNegative, Positive
 from suve.styles.style import PHOTO_SIZE, Style
-from suve.training.base import Attempt, Batch, Phase, Training, TrainingSettings
+from suve.training.base import Attempt, Batch, Drawn, Phase, Training, TrainingSettings
 from suve.training.photo_pairs import PhotoPair, find_photo_pairs
 
 
 class Settings(TrainingSettings, frozen=True):
-    """Chosen by cross-validation. The loss looks at a grid of `size` x `size` pixels."""
+    """The settings that cross-validation chose. The loss sees `size` x `size` pixels."""
 
     steps: Count = 1500
     batch_size: Bounded = 64
@@ -36,35 +36,26 @@ class Settings(TrainingSettings, frozen=True):
 
 
 def _load(pair: PhotoPair, size: Size) -> tuple[Style, np.ndarray, np.ndarray]:
-    """Each pixel is rendered alone, so a grid of pixels, not averaged, stands for the photo."""
+    """A pair's style, and a grid of each photo's pixels: not averaged, as each renders alone."""
     photo, clean = (resize(read_image(path), PHOTO_SIZE) for path in pair[:2])
     return Style.from_photo(photo), resize_nearest(clean, size), resize_nearest(photo, size)
 
 
 def _example(style: Style, clean: np.ndarray, photo: np.ndarray, exposure: float = 1) -> Batch:
-    """The light-field map ignores exposure, so only the mean colour follows it."""
+    """A pair at this exposure, which the mean colour follows and the light-field map ignores."""
     exposed = Style(style.name, style.light_field, style.mean_colour * exposure)
-    arrays = describe_style(exposed) | {
-        "clean": clean,
-        "underwater": photo * np.float32(exposure / 255),
-    }
+    underwater = photo * np.float32(exposure / 255)
+    arrays = describe_style(exposed) | {"clean": clean, "underwater": underwater}
     return {key: torch.from_numpy(value) for key, value in arrays.items()}
 
 
-@dataclass(frozen=True)
-class PhotoGrids:
-    loaded: list[tuple[Style, np.ndarray, np.ndarray]]
-    exposure_jitter: float
-
-    def __len__(self) -> int:
-        return len(self.loaded)
-
-    def draw(self, index: int, random: np.random.Generator) -> Batch:
-        return _example(*self.loaded[index], random.lognormal(0, self.exposure_jitter))
+def _jittered(jitter: float, loaded: tuple, random: np.random.Generator) -> Batch:
+    style, clean, photo = loaded
+    return _example(style, clean, photo, random.lognormal(0, jitter))
 
 
 def _initial_weights(config: LiteConfig) -> nn.ParameterDict:
-    """With its heads at zero, the network starts as plain physical water."""
+    """Random weights with the heads at zero, so that the network starts as physical water."""
     weights = nn.ParameterDict()
     shapes = config.shapes()
     for name, shape in shapes.items():
@@ -77,19 +68,13 @@ class LiteTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
         self.pairs = find_photo_pairs(data)
-        grid = Size(settings.size, settings.size)
-        self.examples = PhotoGrids(
-            [_load(p, grid) for p in self.pairs.train], settings.exposure_jitter
-        )
+        grids = [_load(pair, Size(settings.size, settings.size)) for pair in self.pairs.train]
+        self.examples = Drawn(grids, partial(_jittered, settings.exposure_jitter))
         self.data_record = self.pairs.record
         self.network = _initial_weights(settings.network).to(compute.device)
         self.weights = dict(self.network.named_parameters())
-        optimiser = torch.optim.AdamW(
-            self.weights.values(),
-            settings.learning_rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        rate, decay = settings.learning_rate, settings.weight_decay
+        optimiser = torch.optim.AdamW(self.weights.values(), rate, weight_decay=decay, fused=True)
         self.phases = [Phase("lite", self.network, optimiser, (self._loss,))]
 
     def _render(self, batch: Batch, overall: Tensor, local: Tensor) -> Tensor:
@@ -101,12 +86,10 @@ class LiteTraining(Training):
 
     def _loss(self, batch: Batch) -> Tensor:
         """The mean log error, which is PSNR upside down. Each member gets its own examples."""
-        if len(batch["clean"]) % self.settings.network.members:
+        members = self.settings.network.members
+        if len(batch["clean"]) % members:
             raise SuveError("each process's share of batch_size must divide by network.members")
-        shares = (
-            batch[key].unflatten(0, (self.settings.network.members, -1))
-            for key in ("overall", "local")
-        )
+        shares = (batch[key].unflatten(0, (members, -1)) for key in ("overall", "local"))
         outputs = (output.flatten(0, 1) for output in run_members(torch, self.weights, *shares))
         error = (self._render(batch, *outputs) - batch["underwater"]).square().mean((1, 2, 3))
         return (error + 1e-3).log().mean()
@@ -116,9 +99,8 @@ class LiteTraining(Training):
             batch = self.to_device(default_collate([_example(*_load(pair, PHOTO_SIZE))]))
             outputs = run_members(torch, self.weights, batch["overall"][None], batch["local"][None])
             render = self._render(batch, *(output.mean(0) for output in outputs))
-            yield Attempt(
-                *(x.movedim(-1, 1) for x in (batch["clean"], render, batch["underwater"]))
-            )
+            images = batch["clean"], render, batch["underwater"]
+            yield Attempt(*(image.movedim(-1, 1) for image in images))
 
 
 PART = Network(settings=Settings, training=LiteTraining)

@@ -1,7 +1,7 @@
 """The SUVE paper's renderer. It learns from photo pairs to put the water back."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -21,13 +21,13 @@ from suve.renderers.uwnr import near_depth, nearness
 from suve.renderers.uwnr.model import UWNR, UWNRConfig
 from suve.settings import Count, NonNegative, Positive
 from suve.styles.style import PHOTO_SIZE, Style
-from suve.training.base import Attempt, Batch, Phase, Schedule, Training, TrainingSettings
+from suve.training.base import Attempt, Batch, Drawn, Phase, Schedule, Training, TrainingSettings
 from suve.training.losses import VggFeatures, dark_channel, light_field
 from suve.training.photo_pairs import PhotoPair, find_photo_pairs
 
 
 class Settings(TrainingSettings, frozen=True):
-    """The paper's: 200 epochs of UIEB's 890 pairs."""
+    """The paper's settings: 200 epochs of UIEB's 890 pairs."""
 
     steps: Count = 11_000
     learning_rate: Positive = 2e-4
@@ -55,7 +55,7 @@ def _load(pair: PhotoPair, size_for: Callable[[Size], Size]) -> dict[str, np.nda
 
 
 def _depth_channel(path: Path, clean: np.ndarray) -> np.ndarray:
-    """8-bit maps already show near as bright; deeper ones hold distances, with 0 for a hole."""
+    """A depth map as nearness. 8-bit maps are that already; deeper ones hold distances."""
     values = decode_image(path.read_bytes(), str(path), cv2.IMREAD_ANYDEPTH)
     values = resize_nearest(values, Size.of(clean))
     if values.dtype == np.uint8:
@@ -66,28 +66,20 @@ def _depth_channel(path: Path, clean: np.ndarray) -> np.ndarray:
     return nearness(distances, near_depth([distances]))
 
 
-@dataclass(frozen=True)
-class Crops:
-    pairs: list[PhotoPair]
-    length: int
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def draw(self, index: int, random: np.random.Generator) -> Batch:
-        images = _load(self.pairs[index], self._large_enough)
-        return as_tensors(random_crop(images, self.length, random), int(random.integers(TURNS)))
-
-    def _large_enough(self, size: Size) -> Size:
-        factor = max(self.length / min(size), 1)
+def _draw_crop(length: int, pair: PhotoPair, random: np.random.Generator) -> Batch:
+    def large_enough(size: Size) -> Size:
+        factor = max(length / min(size), 1)
         return Size(round(size.height * factor), round(size.width * factor))
+
+    crop = random_crop(_load(pair, large_enough), length, random)
+    return as_tensors(crop, int(random.integers(TURNS)))
 
 
 class UWNRTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
         self.pairs = find_photo_pairs(data)
-        self.examples = Crops(self.pairs.train, settings.size)
+        self.examples = Drawn(self.pairs.train, partial(_draw_crop, settings.size))
         self.data_record = self.pairs.record
         network = UWNR(settings.network.width)
         if not any(pair.depth for pair in self.pairs.train):
@@ -98,12 +90,8 @@ class UWNRTraining(Training):
         self.network = self.place(network)
         if settings.perceptual_weight:
             self.vgg = self.place(VggFeatures(settings.vgg_weights))
-        optimiser = torch.optim.AdamW(
-            network.parameters(),
-            settings.learning_rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        rate, decay = settings.learning_rate, settings.weight_decay
+        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
         self.phases = [Phase("uwnr", network, optimiser, (self._loss,))]
 
     def _render(self, batch: Batch) -> Tensor:

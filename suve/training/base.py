@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -14,8 +15,6 @@ from suve.compute import Compute, Precision
 from suve.settings import Bounded, Count, Natural, Positive, Schema
 
 Batch = Mapping[str, Tensor]
-
-
 Schedule = Literal["constant", "cosine", "linear_second_half"]
 
 
@@ -56,6 +55,20 @@ class Examples(Protocol):
     def draw(self, index: int, random: np.random.Generator) -> Batch: ...
 
 
+@dataclass(frozen=True)
+class Drawn:
+    """The examples that `make(item, random)` makes of `items`."""
+
+    items: Sequence[Any]
+    make: Callable[[Any, np.random.Generator], Batch]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def draw(self, index: int, random: np.random.Generator) -> Batch:
+        return self.make(self.items[index], random)
+
+
 class Phase(NamedTuple):
     """Every `every` steps, `optimiser` changes `part`, alone, to lower the sum of `losses`."""
 
@@ -94,8 +107,6 @@ class Training(ABC):
         return module.to(self.compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def to_device(self, batch: Batch) -> Batch:
-        """Images travel as bytes, and become floats in 0..1 on the device."""
-        moved = {
-            key: value.to(self.compute.device, non_blocking=True) for key, value in batch.items()
-        }
+        """Move a batch to the device, where its images turn from bytes into floats in 0..1."""
+        moved = {key: v.to(self.compute.device, non_blocking=True) for key, v in batch.items()}
         return {key: v / 255 if v.dtype == torch.uint8 else v for key, v in moved.items()}

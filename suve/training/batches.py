@@ -37,9 +37,8 @@ class _Steps(Dataset):
     def _example(self, place: int) -> Batch:
         epoch, index = divmod(int(place), len(self.examples))
         order = _epoch_order(self.settings.seed, epoch, len(self.examples))
-        return self.examples.draw(
-            order[index], np.random.default_rng([self.settings.seed, 1, place])
-        )
+        random = np.random.default_rng([self.settings.seed, 1, place])
+        return self.examples.draw(order[index], random)
 
 
 def _start_worker(_: int) -> None:
@@ -47,9 +46,9 @@ def _start_worker(_: int) -> None:
 
 
 def load_batches(
-    examples: Examples, settings: TrainingSettings, ranks: Ranks, steps: range, device: str
+    examples: Examples, settings: TrainingSettings, ranks: Ranks, steps: range
 ) -> Iterator[list[Batch]]:
-    workers = settings.workers
+    workers, device = settings.workers, ranks.device
     if workers is None:
         # On a CPU, workers would only take cores from the network.
         workers = 0 if device == "cpu" else min(max(usable_cores() // ranks.local_count - 1, 1), 12)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from suve.checkpoints.seen import record_seen
 from suve.dataset.clips import ClipDataset
-from suve.dataset.format import digest, open_file, read_header
+from suve.dataset.format import digest, read_header
 from suve.dataset.reader import find_split
 from suve.dataset.rooms import read_signatures
 from suve.dataset.sides import Member, choose_sides
@@ -29,9 +29,8 @@ class Rooms(NamedTuple):
 def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
     path = find_split(data, "train")
     clips = ClipDataset(path, frames, size)
-    with open_file(path) as file:
-        if file.attrs["split"] != "train":
-            raise SuveError(f"{path} is the test split. Train on train.h5.")
+    if clips.side != "train":
+        raise SuveError(f"{path} is the test split. Train on train.h5.")
     if not clips.pairs:
         raise SuveError(f"{path} holds no pairs")
     videos = {pair.scene: Member(pair.room, len(pair.clean)) for pair in clips.pairs}
@@ -40,16 +39,10 @@ def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
     rooms = {video.group for video in videos.values()}
     held = {videos[name].group for name, side in sides.items() if side == "test"}
     train = clips.in_rooms(rooms - held)
-    if held:
-        log.info(
-            f"Training on {counted(len(train), 'window')}; validating on {some_of(sorted(held))}."
-        )
-    else:
-        log.info(
-            "The training split has one room, so validation scores the room that it trains on."
-        )
-    files = sorted({pair.clean.path for pair in clips.pairs})
-    headers = [read_header(file) for file in files]
+    said = f"Training on {counted(len(train), 'window')}; validating on {some_of(sorted(held))}."
+    alone = "The training split has one room, so validation scores the room that it trains on."
+    log.info(said if held else alone)
+    headers = [read_header(file) for file in sorted({pair.clean.path for pair in clips.pairs})]
     trained, validated = (
         [read_signatures(h) for h in headers if videos[h.name].group in some]
         for some in (rooms - held, held)

@@ -1,29 +1,30 @@
 """The training loop that every network shares."""
 
+import logging
 import math
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from suve.checkpoints import Checkpoint
+from suve.compute import choose_compute
 from suve.errors import SuveError, log
 from suve.files import locked
 from suve.parts import Part
-from suve.settings import bundled
-from suve.training.base import Batch, Training, TrainingSettings
+from suve.settings import Given, bundled
+from suve.training.base import Batch, Training
 from suve.training.batches import load_batches
-from suve.training.meter import Meter
-from suve.training.ranks import Ranks
+from suve.training.ranks import Ranks, join_ranks
 from suve.training.run import RunFolder
 from suve.training.stepper import NotFinite, Stepper
-from suve.training.validation import validate
 
 LOG_EVERY = 10
 SECONDS_BETWEEN_SAVES = 120
@@ -39,6 +40,32 @@ class Progress:
     input_psnr: float | None = None
     best_psnr: float | None = None
     best_step: int = 0
+
+
+def train(
+    network: Any, data: Path, out: Path, config: str | None, device: str, **flags: Any
+) -> Progress | None:
+    """Train with the network's own settings, overridden by `config` and then by `flags`.
+
+    Under torchrun, only the first rank speaks and gets a result.
+    """
+    given, shipped = Given(**flags), [path.stem for path in bundled("suve_models").glob("*.yaml")]
+    if config and config != network.name:
+        if config in shipped and not config.startswith(network.name):
+            raise SuveError(f"the configuration {config} is not for {network.name}")
+        given = Given.from_file(config, "suve_models", **flags)
+    settings = given.take_all(network.settings)
+    with join_ranks(device) as ranks:
+        if settings.batch_size % (ranks.count * settings.accumulate):
+            raise SuveError(
+                f"batch_size {settings.batch_size} is the whole batch, so it must divide by "
+                f"accumulate ({settings.accumulate}) times the number of processes ({ranks.count})"
+            )
+        if not ranks.leads:
+            log.setLevel(logging.ERROR)
+        compute = choose_compute(ranks.device, settings.precision)
+        progress = Trainer(network, network.training(settings, data, compute), out, ranks).train()
+    return progress if ranks.leads else None
 
 
 @contextmanager
@@ -63,16 +90,13 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 class Trainer:
     def __init__(self, network: Part, training: Training, folder: Path, ranks: Ranks) -> None:
-        settings: TrainingSettings = training.settings
-        self.name, self.training, self.settings, self.ranks = (
-            network.name,
-            training,
-            settings,
-            ranks,
-        )
-        self.run = RunFolder(folder, network, settings)
-        self.stepper = Stepper(training, settings, ranks)
-        self.progress, self.meter = Progress(), Meter()
+        self.name, self.training, self.ranks = network.name, training, ranks
+        self.settings, self.progress = training.settings, Progress()
+        self.run = RunFolder(folder, network, self.settings)
+        self.stepper = Stepper(training, ranks)
+        # Each phase's losses, and each step's (wait for data, whole time), since the last log line.
+        self.losses: dict[str, list[float]] = defaultdict(list)
+        self.times: list[tuple[float, float]] = []
         self.between_steps = False
         self.saved_at, self.plotted_at = time.monotonic(), -math.inf
 
@@ -80,15 +104,13 @@ class Trainer:
         """Start, or go on from the folder's latest checkpoint."""
         with ExitStack() as stack:
             self.ranks.by_leader(lambda: stack.enter_context(locked(self.run.folder)))
-            if earlier := self.ranks.by_leader(
-                partial(self.run.open, self.training.data_record["data"])
-            ):
+            data = self.training.data_record["data"]
+            if earlier := self.ranks.by_leader(lambda: self.run.open(data)):
                 earlier.load_into(self.training.network)
                 self.stepper.restore(earlier.state)
                 self.progress = Progress(**{key: earlier.run[key] for key in vars(self.progress)})
-                log.info(
-                    f"{self.run.folder} is at step {self.progress.step:,}; going on from there."
-                )
+                step = self.progress.step
+                log.info(f"{self.run.folder} is at step {step:,}; going on from there.")
             try:
                 self._loop(range(self.progress.step + 1, self.settings.steps + 1))
             except NotFinite as error:
@@ -104,9 +126,7 @@ class Trainer:
         return self.progress
 
     def _loop(self, steps: range) -> None:
-        data = load_batches(
-            self.training.examples, self.settings, self.ranks, steps, self.ranks.device
-        )
+        data = load_batches(self.training.examples, self.settings, self.ranks, steps)
         label = f"Training {self.name} ({self.ranks.device}, {self.training.compute.precision})"
         with tqdm(
             desc=label,
@@ -125,39 +145,46 @@ class Trainer:
                     self._step(step, pieces, asked, bar)
                     self.between_steps = True
                 if step == steps.start + 1:  # the first step also warms up
-                    self._warn_if_slow(self.step_seconds * len(steps))
+                    self._warn_if_slow(self.step_seconds * len(steps) / 86400)
 
     def _step(self, step: int, pieces: list[Batch], asked: float, bar: tqdm) -> None:
         waited = time.perf_counter() - asked
-        losses = self.stepper.step(step, pieces)
+        for name, loss in self.stepper.step(step, pieces).items():
+            self.losses[name].append(loss)
         self.step_seconds = time.perf_counter() - asked
-        self.meter.add(losses, waited, self.step_seconds)
+        self.times.append((waited, self.step_seconds))
         self.progress.step = step
         bar.update()
 
         validating = step % self.settings.validate_every == 0 or step == self.settings.steps
         if self.ranks.leads and (validating or step % LOG_EVERY == 0):
-            rate = self.settings.learning_rate * self.settings.rate_factor(step)
-            self.run.record({"step": step, "learning_rate": rate, **self.meter.summary()})
-            bar.set_postfix_str(self.meter.describe(self.progress.psnr), refresh=False)
-            self.meter = Meter()
+            self._record_steps(step, bar)
         if validating:
             self.ranks.by_leader(self._validate)
         elif self.ranks.leads and time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
             self._save_latest()
 
-    def _warn_if_slow(self, seconds: float) -> None:
-        if seconds > 86400:
-            smaller = next(bundled("suve_models").glob(f"{self.name}-*.yaml"), None)
-            advice = (
-                f"--config {smaller.stem}, which is made for a CPU" if smaller else "fewer --steps"
-            )
-            log.info(
-                f"At this pace the run takes {seconds / 86400:.1f} days here. Consider {advice}."
-            )
+    def _record_steps(self, step: int, bar: tqdm) -> None:
+        losses = {name: fmean(values) for name, values in self.losses.items()}
+        waited, seconds = map(fmean, zip(*self.times, strict=True))
+        rate = self.settings.learning_rate * self.settings.rate_factor(step)
+        pace = {"seconds_a_step": round(seconds, 4), "data_wait": round(waited / seconds, 4)}
+        self.run.record({"step": step, "learning_rate": rate, "loss": losses, **pace})
+        shown = f"loss {next(iter(losses.values())):.4f}, data wait {waited / seconds:.0%}"
+        if self.progress.psnr is not None:
+            shown += f", validation {self.progress.psnr:.2f} dB"
+        bar.set_postfix_str(shown, refresh=False)
+        self.losses, self.times = defaultdict(list), []
+
+    def _warn_if_slow(self, days: float) -> None:
+        if days > 1:
+            advice = "fewer --steps"
+            if smaller := next(bundled("suve_models").glob(f"{self.name}-*.yaml"), None):
+                advice = f"--config {smaller.stem}, which is made for a CPU"
+            log.info(f"At this pace the run takes {days:.1f} days here. Consider {advice}.")
 
     def _validate(self) -> None:
-        scores, samples = validate(self.training)
+        scores, samples = self.stepper.validate()
         progress = self.progress
         progress.psnr, progress.input_psnr = scores["output"], scores["input"]
         self.run.record({"step": progress.step, "psnr": scores})
@@ -165,7 +192,7 @@ class Trainer:
             if not self.run.latest.exists():
                 self._save_latest()  # a folder with only a best checkpoint could not resume
             progress.best_psnr, progress.best_step = progress.psnr, progress.step
-            self.run.save(self.run.best, self._checkpoint({}))
+            self._save(self.run.best, {})
         last = progress.step == self.settings.steps
         if last or time.monotonic() - self.plotted_at > SECONDS_BETWEEN_PLOTS:
             self.run.draw(samples)
@@ -173,14 +200,11 @@ class Trainer:
         self._save_latest()
 
     def _save_latest(self) -> None:
-        self.run.save(self.run.latest, self._checkpoint(self.stepper.state()))
+        self._save(self.run.latest, self.stepper.state())
         self.saved_at = time.monotonic()
 
-    def _checkpoint(self, state: dict[str, np.ndarray]) -> Checkpoint:
-        weights = {
-            key: value.cpu().numpy() for key, value in self.training.network.state_dict().items()
-        }
+    def _save(self, path: Path, state: dict[str, np.ndarray]) -> None:
+        weights = {key: v.cpu().numpy() for key, v in self.training.network.state_dict().items()}
         if not all(np.isfinite(value).all() for value in weights.values()):
             raise NotFinite("the weights were not finite")
-        run = {**vars(self.progress), **self.training.data_record}
-        return Checkpoint(self.name, weights, self.run.settings.get("network", {}), run, state)
+        self.run.save(path, weights, {**vars(self.progress), **self.training.data_record}, state)

@@ -40,7 +40,7 @@ class PhotoPairs(NamedTuple):
 
 
 def find_photo_pairs(root: Path) -> PhotoPairs:
-    """Pairs under val/ validate; without any, a tenth is held out. Test folders are never read."""
+    """The pairs below `root`, but for test folders. Those in val/ validate, or else a tenth."""
     if not root.is_dir():
         raise SuveError(f"the data {root} is not a folder. Give --data a folder of photo pairs.")
     folders: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
@@ -69,8 +69,8 @@ def find_photo_pairs(root: Path) -> PhotoPairs:
     if not train:
         raise SuveError(f"every training photo in {root} is also a validation photo")
     log.info(f"Training on {counted(len(train), 'pair')}; validating on {len(validation)}.")
-    seen = record_seen(*([known[pair][1] for pair in side] for side in (train, validation)))
-    fingerprint = digest([[hashes[pair] for pair in side] for side in (train, validation)])
+    seen = record_seen(*([known[pair][1] for pair in some] for some in (train, validation)))
+    fingerprint = digest([[hashes[pair] for pair in some] for some in (train, validation)])
     return PhotoPairs(train, validation, {"data": fingerprint, **seen})
 
 

@@ -23,7 +23,7 @@ class Ranks:
 
     @property
     def leads(self) -> bool:
-        """Only the leader writes files and prints."""
+        """Whether this is the one process that writes files and prints."""
         return self.own == 0
 
     def mean(self, value: torch.Tensor) -> float:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import msgspec
 import numpy as np
 import yaml
 
-from suve.checkpoints import USUAL_TERMS, Checkpoint, read_checkpoint, write_checkpoint
+from suve.checkpoints import USUAL_TERMS, Arrays, Checkpoint, read_checkpoint, write_checkpoint
 from suve.dataset.format import differences
 from suve.errors import SuveError, log
 from suve.files import atomic_path, remove_partials, write_atomically
@@ -39,18 +38,16 @@ class RunFolder:
         self.terms = settings.terms or network.terms or USUAL_TERMS
         self.latest, self.best = folder / "latest.safetensors", folder / "best.safetensors"
         self.log = folder / "metrics.jsonl"
-        self.settings = json.loads(
-            msgspec.json.encode(settings, enc_hook=lambda p: str(p.absolute()))
-        )
+        encoded = msgspec.json.encode(settings, enc_hook=lambda path: str(path.absolute()))
+        self.settings = json.loads(encoded)
 
     def open(self, data: str) -> Checkpoint | None:
         """The checkpoint to go on from, if the folder has one of this very run."""
         names = ("settings.yaml", self.log.name, "curves.png", "samples.png")
         claim((self.folder / name for name in names), self._is_of_a_run)
-        earlier = (
-            read_checkpoint(self.latest, [self.network.name]) if self.latest.exists() else None
-        )
-        if earlier:
+        earlier = None
+        if self.latest.exists():
+            earlier = read_checkpoint(self.latest, [self.network.name])
             self._require_same_run(earlier.run, data)
         elif self.best.exists():
             raise SuveError(
@@ -65,15 +62,13 @@ class RunFolder:
         return earlier
 
     def _is_of_a_run(self, path: Path) -> bool:
-        """Only a run writes out every setting, and its other files come after that one."""
+        """Whether a run wrote `path`. Only a run writes out every setting, and does so first."""
         if path == self.log:
             entries = self._entries()
             if not all("step" in entry and {"psnr", "data_wait"} & {*entry} for entry in entries):
                 return False
-        written = read_yaml(self.folder / "settings.yaml")
-        return {"validate_every", "warmup_steps", "clip_norm", "accumulate", "workers"} <= {
-            *written
-        }
+        written = read_yaml(self.folder / "settings.yaml").keys()
+        return written >= {"validate_every", "warmup_steps", "clip_norm", "accumulate", "workers"}
 
     def _require_same_run(self, run: Mapping[str, Any], data: str) -> None:
         old = _binding(run["settings"]) | {"revision": run.get("revision", 1)}
@@ -93,14 +88,15 @@ class RunFolder:
         return [json.loads(line) for line in lines if line.endswith("\n")]
 
     def record(self, entry: Mapping[str, Any]) -> None:
-        with self.log.open("a") as log:
-            log.write(f"{json.dumps(entry)}\n")
+        with self.log.open("a") as file:
+            file.write(f"{json.dumps(entry)}\n")
 
-    def save(self, path: Path, checkpoint: Checkpoint) -> None:
+    def save(self, path: Path, weights: Arrays, run: dict[str, Any], state: Arrays) -> None:
         # Checkpoints get shared, so they name no path of this machine.
         settings = {key: value for key, value in self.settings.items() if key != "vgg_weights"}
         about = self.network.described() | {"settings": settings, "terms": self.terms}
-        write_checkpoint(path, replace(checkpoint, run={**checkpoint.run, **about}))
+        config = settings.get("network", {})
+        write_checkpoint(path, Checkpoint(self.network.name, weights, config, run | about, state))
 
     def draw(self, samples: Sequence[Sequence[np.ndarray]]) -> None:
         """Write samples.png from rows of (input, output, target), and curves.png from the log."""
@@ -115,13 +111,12 @@ class RunFolder:
 
         entries = self._entries()
         figure = Figure(figsize=(10, 3.6), layout="constrained")
-        for axes, key in zip(figure.subplots(1, 2), ("loss", "psnr"), strict=True):
+        titles = {"loss": "training loss", "psnr": "validation PSNR, dB"}
+        for axes, key in zip(figure.subplots(1, 2), titles, strict=True):
             for name in dict.fromkeys(name for entry in entries for name in entry.get(key, ())):
                 points = [(e["step"], e[key][name]) for e in entries if name in e.get(key, ())]
                 axes.plot(*zip(*points, strict=True), ".-", markersize=3, label=name)
-            axes.set(
-                xlabel="step", title="training loss" if key == "loss" else "validation PSNR, dB"
-            )
+            axes.set(xlabel="step", title=titles[key])
             axes.grid(alpha=0.3)
             axes.legend()
         with atomic_path(self.folder / "curves.png") as partial:

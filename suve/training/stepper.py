@@ -1,8 +1,9 @@
-"""One training step: mixed precision, accumulation and DDP, for each phase that is due."""
+"""Running the network: a training step for each phase that is due, and validation."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from suve.training.base import Batch, Phase, Training, TrainingSettings
+from suve.compute import to_levels
+from suve.metrics.scoring import Metric
+from suve.training.base import Batch, Phase, Training
 from suve.training.ranks import Ranks
+
+SAMPLES = 6
 
 
 class NotFinite(ArithmeticError):
-    """Raised before the optimiser has acted on the loss."""
+    """The loss, the output or the weights overflowed. No checkpoint holds that step."""
 
 
 class _Objective(nn.Module):
@@ -30,8 +35,8 @@ class _Objective(nn.Module):
 
 
 class Stepper:
-    def __init__(self, training: Training, settings: TrainingSettings, ranks: Ranks) -> None:
-        self.training, self.settings, self.ranks = training, settings, ranks
+    def __init__(self, training: Training, ranks: Ranks) -> None:
+        self.training, self.settings, self.ranks = training, training.settings, ranks
         device_type = training.compute.device.split(":")[0]
         self.scaler = torch.GradScaler(device_type, enabled=training.compute.precision == "fp16")
         wrap = DistributedDataParallel if ranks.count > 1 else lambda module: module
@@ -51,11 +56,8 @@ class Stepper:
         terms = [(loss, piece) for piece in pieces for loss in phase.losses]
         total = torch.zeros((), device=self.training.compute.device)
         for index, term in enumerate(terms, 1):
-            with (
-                nullcontext()
-                if self.ranks.count == 1 or index == len(terms)
-                else objective.no_sync()
-            ):
+            syncs = self.ranks.count == 1 or index == len(terms)
+            with nullcontext() if syncs else objective.no_sync():
                 with self.training.compute.autocast():
                     loss = objective(*term).float() / len(pieces)
                 self.scaler.scale(loss).backward()
@@ -71,6 +73,23 @@ class Stepper:
         self.scaler.update()
         phase.optimiser.zero_grad()
         return mean
+
+    @torch.no_grad()
+    def validate(self) -> tuple[dict[str, float], list[Any]]:
+        """The mean PSNR of the outputs and of the untouched inputs, and a few rows to look at."""
+        psnr = Metric.named("psnr").measure
+        rows: list[Any] = []
+        self.training.network.eval()
+        with self.training.compute.autocast():
+            for attempt in self.training.attempts():
+                if not attempt.output.isfinite().all():
+                    raise NotFinite("the validation images were not finite")
+                images = [to_levels(part).permute(0, 2, 3, 1).cpu().numpy() for part in attempt]
+                rows += zip(*images, strict=True)
+        self.training.network.train()
+        inputs, outputs, targets = zip(*rows, strict=True)
+        before, after = (fmean(map(psnr, images, targets)) for images in (inputs, outputs))
+        return {"output": after, "input": before}, rows[:: math.ceil(len(rows) / SAMPLES)]
 
     def state(self) -> dict[str, np.ndarray]:
         """The optimisers' and the loss scaler's memory, as flat arrays."""

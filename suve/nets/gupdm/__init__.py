@@ -1,7 +1,6 @@
 """A photo enhancer of three parts, each on its own schedule. It learns from pairs or a dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,21 +15,20 @@ import gupdm_aug
 from suve.checkpoints import Checkpoint
 from suve.compute import Compute
 from suve.dataset.augment import TURNS, as_tensors
-from suve.dataset.clips import ClipDataset
 from suve.enhance.runner import Batches, Runner
 from suve.errors import SuveError
 from suve.images import Size, read_image, resize
 from suve.nets import Network
 from suve.nets.gupdm.model import GUPDM, GUPDMConfig
 from suve.settings import Bounded, Count, Natural, NonNegative, Positive
-from suve.training.base import Attempt, Batch, Phase, Schedule, Training, TrainingSettings
+from suve.training.base import Attempt, Batch, Drawn, Phase, Schedule, Training, TrainingSettings
 from suve.training.held_out import hold_out_rooms
 from suve.training.losses import VggFeatures, ssim
 from suve.training.photo_pairs import PhotoPair, find_photo_pairs
 
 
 class Settings(TrainingSettings, frozen=True):
-    """The paper's: 200 epochs of LSUI. PMS learns at every step, by `learning_rate`.
+    """The paper's settings: 200 epochs of LSUI. PMS learns at every step, by `learning_rate`.
 
     No variants switch a generator off. With `joint`, one optimiser steps all three parts.
     """
@@ -56,65 +54,45 @@ class Settings(TrainingSettings, frozen=True):
             raise SuveError(f"size must be at least SSIM's window of 11, not {self.size}")
 
 
-@dataclass(frozen=True)
-class Photos:
-    pairs: list[PhotoPair]
-    size: int
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def draw(self, index: int, random: np.random.Generator | None) -> dict[str, Tensor]:
-        size = Size(self.size, self.size)
-        underwater, clean = (resize(read_image(path), size) for path in self.pairs[index][:2])
-        images = {"underwater": underwater[None], "clean": clean}
-        return as_tensors(images, int(random.integers(TURNS)) if random else 0)
+def _photo(length: int, pair: PhotoPair, random: np.random.Generator | None) -> dict[str, Tensor]:
+    underwater, clean = (resize(read_image(path), Size(length, length)) for path in pair[:2])
+    images = {"underwater": underwater[None], "clean": clean}
+    return as_tensors(images, int(random.integers(TURNS)) if random else 0)
 
 
-def _with_water(item: dict[str, Tensor]) -> dict[str, Tensor]:
+def _with_water(item: Batch) -> dict[str, Tensor]:
     """A one-frame window as an image, with its transmission and atmosphere."""
     image = item["underwater"][0]
     return {"image": image, "clean": item["clean"], **gupdm_aug.estimate(image)._asdict()}
 
 
-@dataclass(frozen=True)
-class ImagesWithDraws:
-    """Each comes with the generators' draws, so that a resumed run makes the same variants."""
-
-    source: Photos | ClipDataset
-    draws: int
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def draw(self, index: int, random: np.random.Generator) -> Batch:
-        lambdas, gammas = map(torch.from_numpy, gupdm_aug.draw(random, items=(self.draws,)))
-        return _with_water(self.source.draw(index, random)) | {"lambda": lambdas, "gamma": gammas}
+def _with_draws(draw: Callable, count: int, item: Any, random: np.random.Generator) -> Batch:
+    """An example with the generators' draws, so that a resumed run makes the same variants."""
+    lambdas, gammas = map(torch.from_numpy, gupdm_aug.draw(random, items=(count,)))
+    return _with_water(draw(item, random)) | {"lambda": lambdas, "gamma": gammas}
 
 
 class GUPDMTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
-        source: Photos | ClipDataset
+        count = settings.atmosphere_variants + settings.transmission_variants
         if data.is_file() or not data.exists() or (data / "videos").is_dir():
             rooms = hold_out_rooms(data, 1, settings.size)
-            source, self.data_record = rooms.train, rooms.record
-            self.validation = rooms.validation_items()
+            windows = range(len(rooms.train))
+            self.examples = Drawn(windows, partial(_with_draws, rooms.train.draw, count))
+            self.validation, self.data_record = rooms.validation_items(), rooms.record
         else:
-            pairs = find_photo_pairs(data)
-            source, self.data_record = Photos(pairs.train, settings.size), pairs.record
-            held = Photos(pairs.validation, settings.size)
-            self.validation = [held.draw(index, None) for index in range(len(held))]
-        self.examples = ImagesWithDraws(
-            source, settings.atmosphere_variants + settings.transmission_variants
-        )
+            pairs, photo = find_photo_pairs(data), partial(_photo, settings.size)
+            self.examples = Drawn(pairs.train, partial(_with_draws, photo, count))
+            self.validation = [photo(pair, None) for pair in pairs.validation]
+            self.data_record = pairs.record
         self.network = network = self.place(GUPDM(settings.network))
         if settings.perceptual_weight:
             self.vgg = self.place(VggFeatures(settings.vgg_weights))
         self.phases = self._plan_phases(network)
 
     def _plan_phases(self, network: GUPDM) -> list[Phase]:
-        """Without its generator, a part learns from the batch as it is."""
+        """A phase for each part. Without its generator, a part learns from the batch as it is."""
         s = self.settings
         draws = range(s.atmosphere_variants + s.transmission_variants)
         lights = [partial(self._atmosphere_loss, k) for k in draws[: s.atmosphere_variants]]
@@ -125,9 +103,8 @@ class GUPDMTraining(Training):
             return Phase(name, part, optimiser, tuple(losses or [self._loss]), every)
 
         if s.joint:
-            return [
-                phase("joint", network, s.learning_rate, [self._loss, *lights[:1], *waters[:1]])
-            ]
+            losses = [self._loss, *lights[:1], *waters[:1]]
+            return [phase("joint", network, s.learning_rate, losses)]
         phases = [phase("pms", network.pms, s.learning_rate, [])]
         if network.ads is not None:
             phases.append(phase("ads", network.ads, s.ads_learning_rate, lights, s.ads_every))
@@ -136,15 +113,11 @@ class GUPDMTraining(Training):
         return phases
 
     def _loss(self, batch: Batch, *variants: Tensor) -> Tensor:
-        output, target = (
-            self.network(batch["image"], batch["transmission"], *variants),
-            batch["clean"],
-        )
-        loss = l1_loss(output, target) + self.settings.ssim_weight * (1 - ssim(output, target))
-        if self.settings.perceptual_weight:
-            loss = loss + self.settings.perceptual_weight * self.vgg.distance(
-                output, target, power=2
-            )
+        output = self.network(batch["image"], batch["transmission"], *variants)
+        target, weights = batch["clean"], self.settings
+        loss = l1_loss(output, target) + weights.ssim_weight * (1 - ssim(output, target))
+        if weights.perceptual_weight:
+            loss = loss + weights.perceptual_weight * self.vgg.distance(output, target, power=2)
         return loss
 
     def _atmosphere_loss(self, draw: int, batch: Batch) -> Tensor:

@@ -200,7 +200,7 @@ class PMS(nn.Module):
 
 
 class GUPDM(nn.Module):
-    """`ads` and `tds` are None when they are switched off, or all the blocks that they drive."""
+    """The whole network. `ads` and `tds` are None if off, or if all blocks that they drive are."""
 
     def __init__(self, config: GUPDMConfig) -> None:
         super().__init__()
@@ -217,7 +217,7 @@ class GUPDM(nn.Module):
         ads_image: Tensor | None = None,
         tds_transmission: Tensor | None = None,
     ) -> Tensor:
-        """All are (N,3,H,W). The last two, if given, replace the first two for ADS and TDS only."""
+        """Enhance (N,3,H,W). The last two, if given, replace the first two in ADS and TDS only."""
         ads_code = tds_code = None
         if self.ads is not None:
             ads_code = self.ads(image if ads_image is None else ads_image)

@@ -1,7 +1,7 @@
 """The SUVE paper's video enhancer. It learns from a dataset's windows of frames."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,12 @@ from suve.nets import Network, PublishedLayout
 from suve.nets.uvenet.model import UVENet, UVENetConfig
 from suve.nets.uvenet.running import UVENetRunner
 from suve.settings import Count, Positive, Share
-from suve.training.base import Attempt, Batch, Phase, Training, TrainingSettings
+from suve.training.base import Attempt, Batch, Drawn, Phase, Training, TrainingSettings
 from suve.training.held_out import hold_out_rooms
 
 
 class Settings(TrainingSettings, frozen=True):
-    """The paper's: days on a CPU. `redegrade` is the share of windows degraded further."""
+    """The paper's settings: days on a CPU. `redegrade` is the share of windows degraded further."""
 
     steps: Count = 80_000
     learning_rate: Positive = 4e-4
@@ -31,23 +31,16 @@ class Settings(TrainingSettings, frozen=True):
     network: UVENetConfig = UVENetConfig()
 
 
-@dataclass(frozen=True)
-class RedegradedWindows:
-    clips: ClipDataset
-    redegrade: Redegrade
-
-    def __len__(self) -> int:
-        return len(self.clips)
-
-    def draw(self, index: int, random: np.random.Generator) -> Batch:
-        return self.redegrade(self.clips.draw(index, random), random)
+def _window(clips: ClipDataset, vary: Redegrade, at: int, random: np.random.Generator) -> Batch:
+    return vary(clips.draw(at, random), random)
 
 
 class UVENetTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
         self.rooms = hold_out_rooms(data, settings.network.frames, settings.size)
-        self.examples = RedegradedWindows(self.rooms.train, Redegrade(settings.redegrade))
+        draw = partial(_window, self.rooms.train, Redegrade(settings.redegrade))
+        self.examples = Drawn(range(len(self.rooms.train)), draw)
         self.data_record = self.rooms.record
         self.network = self.place(UVENet(settings.network))
         optimiser = torch.optim.Adam(

@@ -24,7 +24,7 @@ from suve.nets.uvenet.ops import (
 from suve.padding import pad_to_multiple
 from suve.settings import Count, Schema
 
-SIDE_MULTIPLE = 32
+SIZE_MULTIPLE = 32
 Width = Annotated[int, Meta(ge=8, multiple_of=8)]
 
 
@@ -229,7 +229,7 @@ class UVENet(nn.Module):
         batch, frames, _, height, width = windows.shape
         if frames != self.config.frames:
             raise SuveError(f"this UVENet takes {self.config.frames} frames a window, not {frames}")
-        images = pad_sides(windows.transpose(0, 1).flatten(0, 1))
+        images = pad_for_encoder(windows.transpose(0, 1).flatten(0, 1))
         scales = [x.unflatten(0, (frames, batch)) for x in self.backbone(images)]
         return self.decode(images.unflatten(0, (frames, batch)), scales)[..., :height, :width]
 
@@ -248,5 +248,5 @@ class UVENet(nn.Module):
             parameter.data = parameter.data.to(dtype)
 
 
-def pad_sides(images: Tensor) -> Tensor:
-    return pad_to_multiple(images, SIDE_MULTIPLE)
+def pad_for_encoder(images: Tensor) -> Tensor:
+    return pad_to_multiple(images, SIZE_MULTIPLE)

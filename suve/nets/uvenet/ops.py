@@ -22,7 +22,7 @@ def working_dtype(x: Tensor) -> torch.dtype:
 
 
 class _InstanceNorm(torch.autograd.Function):
-    """Saves only its result, which the next layer saves anyway."""
+    """Instance normalisation that saves only its result, which the next layer saves anyway."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
@@ -44,12 +44,12 @@ class _InstanceNorm(torch.autograd.Function):
 
 
 def instance_norm(x: Tensor) -> Tensor:
-    """torch's own leaves the channels-last layout, and refuses a 1x1 map."""
+    """Normalise each map. torch's own leaves the channels-last layout, and refuses 1x1 maps."""
     return _InstanceNorm.apply(x)
 
 
 class _Depthwise(torch.autograd.Function):
-    """The CPU has no fast weight gradient for kernels wider than 3, but has a fast convolution."""
+    """Gets its weight gradient by a convolution, since the CPU's own is slow for wide kernels."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -106,7 +106,7 @@ def _spans(distance: int, length: int) -> tuple[slice, slice]:
 
 
 def _shift_into(target: Tensor, source: Tensor, distance: int) -> None:
-    """Both are (T,N,C,H,W). The centre frame stays where it is."""
+    """Copy (T,N,C,H,W) shifted eight ways. The centre frame stays where it is."""
     height, width = source.shape[-2:]
     for (down, right), to, of in zip(
         SHIFT_STEPS, target.chunk(8, 2), source.chunk(8, 2), strict=True
@@ -117,7 +117,7 @@ def _shift_into(target: Tensor, source: Tensor, distance: int) -> None:
 
 
 class _ShiftAndStack(torch.autograd.Function):
-    """Autograd's own backward pass would fill a whole tensor for each of the eight slices."""
+    """Shifts back by hand, since autograd would fill a whole tensor for each of the slices."""
 
     @staticmethod
     def forward(ctx: Any, features: Tensor, distance: int) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from suve.checkpoints import Checkpoint
 from suve.compute import Compute
 from suve.enhance.runner import Batches, Runner
-from suve.nets.uvenet.model import UVENet, UVENetConfig, pad_sides
+from suve.nets.uvenet.model import UVENet, UVENetConfig, pad_for_encoder
 from suve.streams import batches, windows
 
 # A frame, then its features at each scale, each with a batch axis of 1.
@@ -33,7 +33,7 @@ class UVENetRunner(Runner):
 
     @torch.inference_mode()
     def _encode(self, frames: Sequence[np.ndarray]) -> Iterable[Encoded]:
-        images = pad_sides(self.tensor(frames) / 255)
+        images = pad_for_encoder(self.tensor(frames) / 255)
         with self.compute.autocast():
             levels = [images, *self.network.backbone(images)]
         return zip(*(level.split(1) for level in levels), strict=True)
