@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 out_option = click.option(
     "--out", type=FOLDER, default=DEFAULT_DATASET, show_default=True, help="The dataset's folder."
 )
-
-
 SOURCE_NAMES = [name for name in SOURCES.files() if name != "demo"]
 source_options = [
     click.Option([flag_of(name)], type=EXISTING, help=SOURCES.outline(name)[0])
@@ -64,13 +62,7 @@ source_options = [
 )
 @click.option("--overwrite", is_flag=True, help="Rebuild videos whose settings or inputs changed.")
 def build_command(
-    out: Path,
-    recipe: str,
-    jobs: int | None,
-    device: str,
-    cluster: str | None,
-    overwrite: bool,
-    **flags: Any,
+    out: Path, jobs: int | None, device: str, cluster: str | None, overwrite: bool, **flags: Any
 ) -> None:
     """Turn RGB-D video into paired underwater video. Run it again to resume."""
     paths = {name: path for name in SOURCE_NAMES if (path := flags.pop(name))}
@@ -81,11 +73,9 @@ def build_command(
     from suve.pipeline.recipe import load_setup
 
     ((source, path),) = paths.items()
-    setup = load_setup(source, recipe, **flags)
-    with nullcontext() if cluster is None else connect(cluster, device, jobs) as backend:
-        report = build_dataset(
-            setup, path, out, device=device, jobs=jobs, overwrite=overwrite, backend=backend
-        )
+    setup = load_setup(source, **flags)
+    with nullcontext() if cluster is None else connect(cluster, device, jobs) as joined:
+        report = build_dataset(setup, path, out, device, jobs, overwrite, joined)
     print_report(report, out)
 
 

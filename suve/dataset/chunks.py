@@ -8,13 +8,13 @@ from isal import isal_zlib
 
 
 def pack(frame: np.ndarray) -> bytes:
-    """Values wider than a byte also go through HDF5's shuffle filter: low bytes, then high."""
+    """Compress a frame. Wide values go through HDF5's shuffle filter: low bytes, then high."""
     planes = np.ascontiguousarray(frame).view(np.uint8).reshape(-1, frame.itemsize).T
     return isal_zlib.compress(np.ascontiguousarray(planes).data, 1)
 
 
 def unpack(chunk: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """A chunk that fails its checksum raises ValueError. libdeflate reads faster than ISA-L."""
+    """Decompress a frame, or raise ValueError if it is damaged. libdeflate outruns ISA-L here."""
     try:
         data = deflate.zlib_decompress(chunk, math.prod(shape) * dtype.itemsize)
     except deflate.DeflateError as error:

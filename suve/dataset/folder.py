@@ -9,28 +9,33 @@ from pathlib import Path
 import h5py
 
 from suve.dataset.format import (
-    SIDES,
     VideoHeader,
     fingerprint_of_all,
     is_release,
     open_file,
     read_header,
     require_videos,
-    split_path,
+    split_paths,
     video_paths,
 )
 from suve.dataset.sides import PLAN_FILE, SplitPlan
-from suve.errors import SuveError, log
+from suve.errors import SuveError, counted, log, some_of
 from suve.files import locked, remove_partials
 from suve.hdf5 import open_hdf5
 from suve.outputs import claim
+
+
+def mention(remark: str, names: list[str], noun: str = "video") -> None:
+    """Log the remark with the names that it is about, if there are any."""
+    if names:
+        log.info(f"{remark}: {counted(len(names), noun)} ({some_of(names)}).")
 
 
 def is_dataset(path: Path) -> bool:
     """Whether `path` is a dataset's folder, or one of its files."""
     if not path.is_dir():
         return path.suffix.lower() in (".h5", ".hdf5")
-    return split_path(path, "test").exists() or bool(video_paths(path))
+    return (path / "test.h5").exists() or bool(video_paths(path))
 
 
 def read_headers(folder: Path) -> list[VideoHeader]:
@@ -42,7 +47,7 @@ def read_headers(folder: Path) -> list[VideoHeader]:
 
 def split_is_stale(folder: Path, headers: list[VideoHeader]) -> bool:
     """Whether videos were added, removed or rebuilt after the split."""
-    for path in filter(Path.exists, (split_path(folder, side) for side in SIDES)):
+    for path in filter(Path.exists, split_paths(folder)):
         with open_file(path) as file:
             if file.attrs["videos_fingerprint"] != fingerprint_of_all(headers):
                 return True
@@ -61,7 +66,7 @@ def changing(folder: Path) -> Iterator[None]:
     """Hold a dataset's lock while writing to it, and clear up after killed commands."""
     if is_release(folder):
         raise SuveError(f"{folder} is a release, and a release never changes. Use another folder.")
-    own_files = [folder / PLAN_FILE, *(split_path(folder, side) for side in SIDES)]
+    own_files = [folder / PLAN_FILE, *split_paths(folder)]
     claim(own_files, _is_plan_or_split)
     with locked(folder):
         remove_partials(folder / "videos")

@@ -60,13 +60,17 @@ def split_path(folder: Path, side: str) -> Path:
     return folder / f"{side}.h5"
 
 
+def split_paths(folder: Path) -> list[Path]:
+    return [split_path(folder, side) for side in SIDES]
+
+
 def video_paths(folder: Path) -> list[Path]:
     paths = (path for path in (folder / "videos").glob("*.h5") if not is_stray(path.name))
     return sorted(paths, key=lambda path: natural_order(path.name))
 
 
 def is_release(folder: Path) -> bool:
-    """Either file tells, so that the loss of the other is noticed."""
+    """Whether `folder` is a release. Either file tells, so the loss of the other is noticed."""
     sums = folder / SUMS
     return (folder / MANIFEST).exists() or (
         sums.is_file() and MANIFEST.encode() in sums.read_bytes()

@@ -66,6 +66,11 @@ class Frames:
             raise DamagedFile(f"{self.path}: frame {index} of {self.name} is damaged") from None
 
 
+def read_frames(path: Path, name: str) -> Frames:
+    with open_file(path) as file:
+        return Frames(path, file[name])
+
+
 @dataclass(frozen=True)
 class Pair:
     """One underwater variant of a video, with its clean frames."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from suve.dataset.format import VideoHeader, fingerprint_of_all, open_file
-from suve.dataset.reader import Frames
+from suve.dataset.reader import read_frames
 from suve.dataset.sides import SplitPlan
 from suve.images.signatures import find_matches, signature
 from suve.sources.scene import room_of
@@ -22,8 +22,7 @@ def read_signatures(header: VideoHeader) -> np.ndarray:
     with open_file(header.path) as file:
         if "signatures" in file.attrs:
             return file.attrs["signatures"]
-        frames = Frames(header.path, file["clean"])
-    return np.array([signature(frame) for frame in frames])
+    return np.array([signature(frame) for frame in read_frames(header.path, "clean")])
 
 
 def with_rooms(headers: list[VideoHeader], plan: SplitPlan) -> list[VideoHeader]:
@@ -31,9 +30,7 @@ def with_rooms(headers: list[VideoHeader], plan: SplitPlan) -> list[VideoHeader]
     if plan.rooms_among == fingerprint_of_all(headers):
         rooms = plan.rooms
     else:
-        links: list[tuple[Hashable, Hashable]] = [
-            (h.name, ("room", room_of(h.room))) for h in headers
-        ]
+        links = [(header.name, ("room", room_of(header.room))) for header in headers]
         links += [(header.name, ("inputs", header.inputs)) for header in headers]
         groups = connect([*links, *_shared_footage(headers)])
         names: dict[Hashable, str] = {}

@@ -2,22 +2,21 @@
 
 from pathlib import Path
 
-from suve.dataset.folder import require_current_split
-from suve.dataset.format import SIDES, VideoHeader, split_path
+from suve.dataset.folder import mention, require_current_split
+from suve.dataset.format import VideoHeader, split_paths
 from suve.dataset.split import read_sides, unnoticed_leak
-from suve.errors import SuveError, counted, log, some_of
+from suve.errors import SuveError
 
 
 def videos_of_split(
     folder: Path, headers: list[VideoHeader]
 ) -> tuple[list[VideoHeader], dict[str, str]]:
     """Those of `headers` that are on a side, and each one's side."""
-    if not all(split_path(folder, side).exists() for side in SIDES):
+    if not all(path.exists() for path in split_paths(folder)):
         raise SuveError(f"{folder} is not split. Run `suve split` first.")
     require_current_split(folder, headers)
     if leak := unnoticed_leak(folder, headers):
         raise SuveError(leak)
     sides = read_sides(folder)
-    if rest := [header.name for header in headers if header.name not in sides]:
-        log.info(f"On neither side, so left out: {counted(len(rest), 'video')} ({some_of(rest)}).")
+    mention("On neither side, so left out", [h.name for h in headers if h.name not in sides])
     return [header for header in headers if header.name in sides], sides

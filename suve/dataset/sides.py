@@ -55,12 +55,9 @@ class SplitPlan:
         listed = {n: s for n, s in self.sides.items() if self.from_lists and n not in self.unlisted}
         listed = {name: side for name, side in listed.items() if name in videos}
         # Lists may put a room on both sides. Another video of that room is never a test.
-        homes = {
-            videos[name].group: side for name, side in sorted(listed.items(), key=itemgetter(1))
-        }
-        joining = {
-            name: homes[video.group] for name, video in videos.items() if video.group in homes
-        }
+        by_side = sorted(listed.items(), key=itemgetter(1))
+        homes = {videos[name].group: side for name, side in by_side}
+        joining = {name: homes[v.group] for name, v in videos.items() if v.group in homes}
         known = self.sides if self.sides.keys() >= videos.keys() else {}
         whole = _sides_of_groups(videos, known)
         if all(video.group in whole for video in videos.values()):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import h5py
 
-from suve.dataset.folder import changing
+from suve.dataset.folder import changing, mention
 from suve.dataset.format import (
     SIDES,
     VideoHeader,
@@ -16,13 +16,13 @@ from suve.dataset.format import (
     open_file,
     read_header,
     require_videos,
-    split_path,
+    split_paths,
 )
 from suve.dataset.lists import listed_sides
 from suve.dataset.rooms import connect, noting_rooms, with_rooms
 from suve.dataset.sides import Member, SplitPlan, choose_sides
 from suve.dataset.writer import create_file
-from suve.errors import SuveError, counted, log, some_of
+from suve.errors import SuveError, log
 from suve.files import atomic_paths
 
 
@@ -66,18 +66,12 @@ def split_dataset(folder: Path, lists: Path | None) -> Split:
             plan = replace(plan, sides=plan.sides | plan.settled(videos, {}).sides)
         sides = listed_sides(lists) if lists else plan.sides
         built = {header.name for header in headers}
-        if absent := sorted(sides.keys() - built):
-            log.info(
-                f"Not built, so left out: {counted(len(absent), 'video')} ({some_of(absent)})."
-            )
+        mention("Not built, so left out", sorted(sides.keys() - built))
         split = Split.of(headers, sides)
         if lists or plan.from_lists:
             if not built & sides.keys():
                 raise SuveError(f"the lists name none of the videos in {folder}")
-            if rest := sorted(built - sides.keys()):
-                log.info(
-                    f"Not listed, so left out: {counted(len(rest), 'video')} ({some_of(rest)})."
-                )
+            mention("Not listed, so left out", sorted(built - sides.keys()))
         elif built - sides.keys() or split.leaks() or not (split.train and split.test):
             chosen = choose_sides(_linked_groups(headers), plan.seed, preferred=sides)
             split, plan = Split.of(headers, chosen), replace(plan, sides=sides | chosen)
@@ -95,14 +89,14 @@ def _linked_groups(headers: list[VideoHeader]) -> dict[str, Member]:
 
 
 def remove_split(folder: Path) -> None:
-    for side in SIDES:
-        split_path(folder, side).unlink(missing_ok=True)
+    for path in split_paths(folder):
+        path.unlink(missing_ok=True)
 
 
 def write_split(folder: Path, split: Split, headers: list[VideoHeader]) -> None:
-    """`headers` are all of the dataset's videos, also those on neither side."""
+    """Write train.h5 and test.h5. `headers` are all the videos, also those on neither side."""
     fingerprint = fingerprint_of_all(headers)
-    with atomic_paths(*(split_path(folder, side) for side in SIDES)) as partials:
+    with atomic_paths(*split_paths(folder)) as partials:
         for side, partial in zip(SIDES, partials, strict=True):
             with create_file(partial) as (file, _):
                 file.attrs.update(split=side, videos_fingerprint=fingerprint)
@@ -122,9 +116,9 @@ def _link_pairs(split: h5py.File, video: VideoHeader) -> None:
 def read_sides(folder: Path) -> dict[str, str]:
     """Each video's side according to the split files; empty before `suve split`."""
     sides: dict[str, str] = {}
-    for side in SIDES:
-        if split_path(folder, side).exists():
-            with open_file(split_path(folder, side)) as file:
+    for side, path in zip(SIDES, split_paths(folder), strict=True):
+        if path.exists():
+            with open_file(path) as file:
                 sides |= {pair.rpartition("_")[0]: side for pair in file}
     return sides
 

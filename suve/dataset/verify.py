@@ -12,14 +12,13 @@ from suve.compute import frame_pool, usable_cores
 from suve.dataset.folder import read_headers, split_is_stale
 from suve.dataset.format import (
     IMPORTED,
-    SIDES,
     DamagedFile,
     VideoHeader,
     mixed_settings,
     open_file,
     read_header,
     require_videos,
-    split_path,
+    split_paths,
     variants_of,
     video_path,
     video_paths,
@@ -52,18 +51,15 @@ def find_problems(folder: Path) -> list[str]:
 
 
 def missing_files(folder: Path) -> list[str]:
-    problems = []
-    splits = [split_path(folder, side) for side in SIDES]
-    if any(path.exists() for path in splits):
-        problems += [
-            f"{path} is missing. Run `suve split`." for path in splits if not path.exists()
-        ]
+    splits = [path for path in split_paths(folder) if path.exists()]
+    lost = [path for path in split_paths(folder) if splits and path not in splits]
+    problems = [f"{path} is missing. Run `suve split`." for path in lost]
     plan = SplitPlan.read(folder)
     problems += [f"{name} could not be built: {why}" for name, why in plan.failed.items()]
     expected = set(plan.sides)
     try:
         expected |= read_sides(folder).keys()
-        for path in filter(Path.exists, splits):
+        for path in splits:
             with open_file(path) as file:
                 for pair in file.values():
                     pair.get("underwater", getlink=True)

@@ -133,12 +133,11 @@ class VideoWriter:
         skipped: Sequence[Mapping[str, Any]] = (),
         **more_attributes: str,
     ) -> None:
-        """`inputs` is a hash of the source frames; `variants` are each variant's attributes."""
+        """Write the header. `inputs` hashes the source; `variants` are each one's attributes."""
         for array in self._arrays.values():
             array.resize(len(self.numbers), axis=0)
-        self._file.create_dataset(
-            "frame", data=np.array(self.numbers, np.int64), compression="gzip"
-        )
+        numbers = np.array(self.numbers, np.int64)
+        self._file.create_dataset("frame", data=numbers, compression="gzip")
         for k, attributes in enumerate(variants):
             self._arrays[f"underwater/{k}"].attrs.update(attributes)
         if self._depth_figures:

@@ -1,4 +1,4 @@
-"""A contact sheet and a side-by-length video of a dataset."""
+"""A contact sheet and a side-by-side video of a dataset."""
 
 from collections.abc import Iterator
 from pathlib import Path

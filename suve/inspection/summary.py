@@ -1,19 +1,12 @@
 """A dataset in figures."""
 
-import statistics
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from suve.dataset.folder import read_headers, split_is_stale
-from suve.dataset.format import (
-    FORMAT_VERSION,
-    SIDES,
-    VideoHeader,
-    mixed_settings,
-    open_file,
-    shared_settings,
-)
-from suve.dataset.reader import Frames
+from suve.dataset.format import FORMAT_VERSION, VideoHeader, mixed_settings, shared_settings
+from suve.dataset.reader import read_frames
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, read_sides
 from suve.depth.figures import DepthFigures
@@ -32,7 +25,7 @@ def count(videos: list[VideoHeader]) -> dict[str, int]:
 
 
 def summarise_split(split: Split) -> dict[str, Any]:
-    return {side: count(getattr(split, side)) for side in SIDES} | {"overlap": split.overlap()}
+    return {"train": count(split.train), "test": count(split.test), "overlap": split.overlap()}
 
 
 def summarise_depth(videos: list[VideoHeader]) -> dict[str, Any] | None:
@@ -41,17 +34,13 @@ def summarise_depth(videos: list[VideoHeader]) -> dict[str, Any] | None:
     if not figures:
         return None
     scaled = {video.name for video in videos if video.settings.get("depth_scale")}
-    return DepthFigures.overall(figures.values())._asdict() | {
-        "videos": {name: own._asdict() for name, own in figures.items()},
-        "doubts": {
-            name: why for name, own in figures.items() if (why := own.doubt(name in scaled))
-        },
-    }
+    each = {name: own._asdict() for name, own in figures.items()}
+    doubts = {name: why for name, own in figures.items() if (why := own.doubt(name in scaled))}
+    return DepthFigures.overall(figures.values())._asdict() | {"videos": each, "doubts": doubts}
 
 
 def _sample_depth(video: VideoHeader) -> DepthFigures:
-    with open_file(video.path) as file:
-        depth, measured = (Frames(video.path, file[name]) for name in ("depth", "measured"))
+    depth, measured = (read_frames(video.path, name) for name in ("depth", "measured"))
     places = evenly_spaced(video.frames, 3)
     return DepthFigures.overall(DepthFigures.of_frame(depth[i], measured[i]) for i in places)
 
@@ -65,11 +54,7 @@ def summarise(folder: Path) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         **count(headers),
         "size": str(headers[0].size),
-        "clip_length": {
-            "min": min(lengths),
-            "median": statistics.median(lengths),
-            "max": max(lengths),
-        },
+        "clip_length": {"min": min(lengths), "median": median(lengths), "max": max(lengths)},
         "bytes": sum(header.path.stat().st_size for header in headers),
         "depth": summarise_depth(headers),
         "recipe": shared_settings(headers[0].settings),

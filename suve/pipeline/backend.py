@@ -1,4 +1,4 @@
-"""What runs a build's videos, and the progress and report that every back end shares."""
+"""The progress and the report that local builds, cluster builds and imports share."""
 
 import errno
 import threading
@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from suve.compute import out_of_gpu_memory
 from suve.errors import SuveError
-from suve.pipeline.video import BuiltVideo, VideoTask
+from suve.pipeline.video import BuiltVideo
 from suve.sources.scene import Scene
 
 
@@ -28,21 +28,15 @@ class AnyTask(Protocol):
 
 
 SomeTask = TypeVar("SomeTask", bound=AnyTask)
+# Is told a video's name, and how many of its frames are done in all.
 Advance = Callable[[str, int], object]
+# Each task's outcome, as it ends. Closing the generator stops the rest cleanly.
 Outcomes = Generator[tuple[SomeTask, BuiltVideo | BaseException], None, None]
-
-
-class Backend(Protocol):
-    def fastest_precision(self) -> str:
-        """What `auto` means on the hardware that will do the work."""
-
-    def run(self, tasks: Sequence[VideoTask], advance: Advance) -> Outcomes[VideoTask]:
-        """Each task's outcome, as it ends. Closing the generator stops the rest cleanly."""
 
 
 @dataclass
 class BuildReport:
-    """`renderer` is None for an import."""
+    """What became of each video. `renderer` is None for an import."""
 
     renderer: str | None
     already_built: int
@@ -64,13 +58,14 @@ def run_and_report(
 
         def advance(name: str, frames: int) -> None:
             with counting:
-                done[name] += frames
-                bar.update(frames)
+                # A video starts again when its worker dies; its frames are counted once.
+                bar.update(max(frames - done[name], 0))
+                done[name] = max(frames, done[name])
 
         with closing(run(tasks, advance)) as outcomes:
             for task, outcome in outcomes:
                 name = task.scene.name
-                advance(name, len(task.scene.frames) - done[name])
+                advance(name, len(task.scene.frames))
                 if isinstance(outcome, BuiltVideo):
                     report.built[name] = outcome
                 elif getattr(outcome, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -8,7 +8,6 @@ import logging
 import pickle
 import secrets
 import socket
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 QUIET_SECONDS = 5
+SCHEDULER_LOST = "the Dask scheduler went away. Finished videos are kept; run the command again."
 
 
 class _KilledItsWorkers(SuveError):
@@ -39,7 +39,7 @@ class _KilledItsWorkers(SuveError):
 
 @contextmanager
 def connect(address: str, device: str, jobs: int | None) -> Iterator["Cluster"]:
-    """`address` is a scheduler's, or its --scheduler-file. `device` and `jobs` are the workers'."""
+    """Join a scheduler, by its address or its file. `device` and `jobs` are the workers'."""
     try:
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
@@ -83,11 +83,11 @@ class Cluster:
                 log.info("Waiting for a worker to join the cluster.")
                 self.client.wait_for_workers(1)
         except (OSError, CancelledError, ClosedClientError):
-            raise _scheduler_lost() from None
+            raise SuveError(SCHEDULER_LOST) from None
         return [_answer_of(reply) for reply in replies]
 
     def _replies_to(self, call: Callable[[], Any]) -> list[Any]:
-        """A worker that has just left is passed over. One that fails and stays is not."""
+        """Each worker's reply. One that has just left is passed over; one that fails is not."""
         replies = self.client.run(call, on_error="return")
         for address in self.client.nthreads():
             if isinstance(error := replies.get(address), BaseException):
@@ -98,7 +98,7 @@ class Cluster:
         return [reply for reply in replies.values() if not isinstance(reply, BaseException)]
 
     def fastest_precision(self) -> str:
-        """One for the whole build. Only float32 suits workers that differ."""
+        """One precision for the whole build. Only float32 suits workers that differ."""
         precisions = set(self.ask_workers(worker.best_precision))
         return precisions.pop() if len(precisions) == 1 else "fp32"
 
@@ -107,7 +107,6 @@ class Cluster:
         ticket = videos / f".{build}{PARTIAL_SUFFIX}"
         news: SimpleQueue[Any] = SimpleQueue()
         running: dict[Future, tuple[VideoTask, Path]] = {}
-        shown: Counter[str] = Counter()
         keys = (f"{build}-{number}" for number in count())
         suspects: list[VideoTask] = []
         alone = len(tasks) == 1
@@ -134,21 +133,17 @@ class Cluster:
                     alone = True
                     submit(suspects.pop(0))
                 if isinstance(item := self._wait_for(news), tuple):
-                    # A video starts again when its worker dies; its frames are counted once.
-                    name, frames = item
-                    advance(name, max(frames - shown[name], 0))
-                    shown[name] = max(frames, shown[name])
+                    advance(*item)
+                    continue
+                task, written = running.pop(item)
+                outcome = _outcome_of(item, task)
+                # Or Dask would build it again when the worker that holds its result dies.
+                item.release()
+                if isinstance(outcome, BuiltVideo):
+                    written.replace(task.path)
+                if isinstance(outcome, _KilledItsWorkers) and not alone:
+                    suspects.append(task)
                 else:
-                    task, written = running.pop(item)
-                    outcome = _outcome_of(item, task)
-                    # Or Dask would build it again when the worker that holds its result dies.
-                    item.release()
-                    if isinstance(outcome, _KilledItsWorkers) and not alone:
-                        suspects.append(task)
-                        continue
-                    shown[task.scene.name] = len(task.scene.frames)
-                    if isinstance(outcome, BuiltVideo):
-                        written.replace(task.path)
                     yield task, outcome
         finally:
             ticket.unlink(missing_ok=True)
@@ -162,7 +157,7 @@ class Cluster:
                 return news.get(timeout=QUIET_SECONDS)
             except Empty:
                 if self.client.status != "running":
-                    raise _scheduler_lost() from None
+                    raise SuveError(SCHEDULER_LOST) from None
                 if not told and (told := not self.client.nthreads()):
                     log.info("The cluster has no worker left. Waiting for one to join.")
 
@@ -183,11 +178,8 @@ def _for_a_worker(call: Callable[[], Any]) -> Callable[[], tuple[str, str, Any]]
                 raise ImportError(f"it has suve {version}")
             from suve.pipeline.worker import WorkerFault
         except ImportError as error:
-            return (
-                host,
-                f"cannot run this build: {error}. Install suve {ours} and restart it.",
-                None,
-            )
+            problem = f"cannot run this build: {error}. Install suve {ours} and restart it."
+            return host, problem, None
         try:
             return host, "", pickle.loads(pickled)()
         except WorkerFault as error:
@@ -204,18 +196,18 @@ def _answer_of(reply: tuple[str, str, Any]) -> Any:
 
 
 def _outcome_of(future: "Future", task: VideoTask) -> BuiltVideo | BaseException:
-    """A bad scene is an outcome. A bad worker, which would fail every scene, stops the build."""
+    """The video, or its scene's error. A bad worker, which would fail every scene, raises."""
     from distributed import KilledWorker
 
     if future.cancelled():
-        raise _scheduler_lost()
+        raise SuveError(SCHEDULER_LOST)
     try:
         reply = future.result()
     except KilledWorker:
         return _KilledItsWorkers("every worker that tried it died, perhaps for lack of memory")
     except Exception as error:
         if future.status != "error":
-            raise _scheduler_lost() from None
+            raise SuveError(SCHEDULER_LOST) from None
         return error
     outcome, unreadable = _answer_of(reply)
     for frame in task.scene.frames:
@@ -225,9 +217,3 @@ def _outcome_of(future: "Future", task: VideoTask) -> BuiltVideo | BaseException
                 f"{worker.SHARE_IT}"
             )
     return outcome
-
-
-def _scheduler_lost() -> SuveError:
-    return SuveError(
-        "the Dask scheduler went away. Finished videos are kept; run the command again."
-    )

@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from suve.dataset.folder import changing
-from suve.dataset.format import SIDES, read_header, split_path, video_paths
+from suve.dataset.format import read_header, split_paths, video_paths
 from suve.errors import SuveError, log
 from suve.sources.demo import SCENES
 
@@ -22,13 +22,13 @@ def require_no_real_videos(folder: Path) -> None:
 
 
 def set_demo_aside(folder: Path) -> None:
-    """The demo and real builds default to one folder. Move a demo that is in the way."""
+    """Move a demo that is in the way, since the demo and real builds default to one folder."""
     if not video_paths(folder) or _holds_real_videos(folder):
         return
     with changing(folder):
         aside = next(path for n in count(1) if not (path := folder / f"demo-{n}").exists())
         aside.mkdir()
-        parts = [split_path(folder, side) for side in SIDES]
+        parts = split_paths(folder)
         parts += [folder / name for name in ("plan.json", "preview.png", "preview.mp4", "videos")]
         for part in filter(Path.exists, parts):
             part.rename(aside / part.name)

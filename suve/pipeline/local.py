@@ -52,14 +52,17 @@ def run_on_threads(
     stopping = threading.Event()
 
     def run(task: SomeTask) -> BuiltVideo:
+        done = 0
+
         def count(frames: int) -> None:
+            nonlocal done
             if stopping.is_set():
                 raise CancelledError
-            advance(task.scene.name, frames)
+            advance(task.scene.name, done := done + frames)
 
-        return write(task, Threads(frames, jobs), count)
+        return write(task, Threads(pool, jobs), count)
 
-    with frame_pool(jobs) as frames, ThreadPoolExecutor(at_once) as videos:
+    with frame_pool(jobs) as pool, ThreadPoolExecutor(at_once) as videos:
         try:
             running = {videos.submit(run, task): task for task in tasks}
             for future in as_completed(running):

@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from suve.dataset.format import VideoHeader, digest, video_path
+from suve.dataset.folder import mention
+from suve.dataset.format import DamagedFile, VideoHeader, digest, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
+from suve.dataset.split import read_sides
 from suve.effects import Effect
-from suve.errors import SuveError, counted, log, some_of
+from suve.errors import SuveError, log, some_of
 from suve.files import as_text
 from suve.images import Size
 from suve.pipeline.chain import Look, raised_revisions
@@ -28,12 +30,6 @@ from suve.styles.photos import divide_styles, find_photos, load_styles
 from suve.styles.style import Style
 
 
-@dataclass(frozen=True)
-class Plan:
-    tasks: list[VideoTask]
-    split: SplitPlan
-
-
 class Planner:
     """Plans a build from the scenes' names, and revises the plan once their pictures are known."""
 
@@ -46,13 +42,14 @@ class Planner:
         self.photos: Mapping[str, Path] = {}
         self.styles: list[Style] = []
 
-    def plan(self, overwrite: bool, pool: Executor) -> Plan:
-        split = self._plan_split(self.finished, self.earlier)
+    def plan(self, overwrite: bool, pool: Executor) -> list[VideoTask]:
+        """Settle `split`, and say which videos are to be built."""
+        self.split = self._plan_split(self.finished, self.earlier)
         if self.recipe.styles:
             self.photos = find_photos(self.recipe.styles, pool)
-        settings = {name: self._settings_of(name, split.sides[name]) for name in self.scenes}
+        settings = {name: self._settings_of(name) for name in self.scenes}
         # A video that only has to change sides needs no --overwrite.
-        moved = self._in_the_wrong_styles(self.finished, split)
+        moved = self._in_the_wrong_styles(self.finished)
         for name in moved:
             settings[name]["style_pool"] = self.finished[name].settings["style_pool"]
         outdated = {*moved} | find_outdated(
@@ -62,30 +59,37 @@ class Planner:
         claim_videos(self.folder, wanted, self.finished, self.earlier)
         if self.photos and wanted:
             self.styles = load_styles(self.photos, pool)
-        return Plan(self._tasks(wanted, split.sides), split)
+        return self._tasks(wanted)
 
-    def revise(self, plan: Plan) -> Plan:
+    def revise(self) -> list[VideoTask]:
         """Bring together the videos that turned out to show one room.
 
         Those that change sides are built again if their styles are the other side's photos.
         """
-        built = read_finished(self.folder)
-        split = self._plan_split(built, plan.split)
-        return Plan(
-            self._tasks(self._in_the_wrong_styles(built, split, plan.split), split.sides), split
-        )
+        built, tried = read_finished(self.folder), self.split.sides
+        self.split = self._plan_split(built, self.split)
+        wrong = self._in_the_wrong_styles(built)
+        return self._tasks([name for name in wrong if tried[name] != self.split.sides[name]])
 
-    def _in_the_wrong_styles(
-        self, built: Mapping[str, VideoHeader], split: SplitPlan, tried: SplitPlan | None = None
-    ) -> list[str]:
-        """The built videos whose styles are the other side's photos, and were not just `tried`."""
-        names = [
-            n
-            for n in self.scenes
-            if n in built and not (tried and tried.sides[n] == split.sides[n])
-        ]
-        sides = {name: built[name].settings.get("style_pool") for name in names if not self.listed}
-        return [name for name, side in sides.items() if side not in (None, split.sides[name])]
+    def voids_split(self, tasks: list[VideoTask]) -> bool:
+        """Whether the split files would name other pixels or other sides than the plan does."""
+        finished, sides = self.finished, self.split.sides
+        if not finished or any(task.scene.name in finished for task in tasks):
+            return True
+        if self.listed is None and sides == self.earlier.sides:
+            return False  # `suve split --lists` may have chosen other sides
+        try:
+            written = read_sides(self.folder)
+        except DamagedFile:
+            return True
+        names = finished.keys() & {*written, *(self.listed or ())}
+        return any(sides.get(name) != written.get(name) for name in names)
+
+    def _in_the_wrong_styles(self, built: Mapping[str, VideoHeader]) -> list[str]:
+        """The built videos whose styles are the other side's photos."""
+        names = [name for name in self.scenes if name in built and not self.listed]
+        sides = {name: built[name].settings.get("style_pool") for name in names}
+        return [name for name, side in sides.items() if side not in (None, self.split.sides[name])]
 
     def _choose_scenes(self, source: FoundScenes) -> tuple[dict[str, Scene], dict[str, str]]:
         """The scenes to build, with the stride applied, and the reasons of those that cannot be."""
@@ -97,10 +101,8 @@ class Planner:
             if not scenes and not failures and not source.broken_files:
                 lister = recipe.lists or "the recipe"
                 raise SuveError(f"the source has none of the scenes that {lister} lists")
-            if absent := sorted(listed.keys() - {s.name for s in scenes} - self.finished.keys()):
-                log.info(
-                    f"Listed, but not found: {counted(len(absent), 'scene')} ({some_of(absent)})."
-                )
+            absent = listed.keys() - {scene.name for scene in scenes} - self.finished.keys()
+            mention("Listed, but not found", sorted(absent), "scene")
         if recipe.max_videos and len(scenes) > recipe.max_videos:
             log.info(f"Drawing {recipe.max_videos} of the source's {len(scenes)} scenes.")
             drawn = sorted(
@@ -125,15 +127,11 @@ class Planner:
             sides: dict[str, str] = {n: self.listed[n].side for n in videos if n in self.listed}
             split = SplitPlan(sides, self.recipe.seed, from_lists=True)
         else:
-            split = (
-                earlier if earlier.seed == self.recipe.seed else SplitPlan(seed=self.recipe.seed)
-            )
+            seed = self.recipe.seed
+            split = earlier if earlier.seed == seed else SplitPlan(seed=seed)
             # Finished videos keep their side, so that a dataset can grow.
-            kept = {
-                n: h.settings.get("style_pool")
-                for n, h in self.finished.items()
-                if n not in self.scenes
-            }
+            others = self.finished.keys() - self.scenes.keys()
+            kept = {name: self.finished[name].settings.get("style_pool") for name in others}
             kept |= {name: split.sides[name] for name in self.finished if name in split.sides}
             split = split.settled(videos, {name: side for name, side in kept.items() if side})
         return noting_rooms(replace(split, failed=self.failures), headers)
@@ -155,7 +153,7 @@ class Planner:
             "seed": self.recipe.seed,
         } | {key: value for key, value in rarely_set.items() if value}
 
-    def _settings_of(self, name: str, side: str) -> dict[str, Any]:
+    def _settings_of(self, name: str) -> dict[str, Any]:
         scene, source = self.scenes[name], self.source
         listed_side = self.listed[name].style_pool if self.listed else None
         keeps_shape = not source.squeezes and covering(KINECT_CROP, self.size) != self.size
@@ -164,30 +162,28 @@ class Planner:
         return self._shared_settings() | {
             "layout": scene.layout,
             "stride": self._stride_of(scene),
-            "style_pool": (listed_side or side) if self.photos else None,
+            "style_pool": (listed_side or self.split.sides[name]) if self.photos else None,
             **changed_values(source.chosen),
             **({"source_revision": source.revision} if source.revision != 1 else {}),
             **({"fit": "cover"} if keeps_shape else {}),
         }
 
-    def _tasks(self, names: list[str], sides: Mapping[str, str]) -> list[VideoTask]:
-        recipe, by_side = self.recipe, {}
+    def _tasks(self, names: list[str]) -> list[VideoTask]:
+        recipe, sides, by_side = self.recipe, {*self.split.sides.values()}, {}
         if self.photos and names:
             kept = [header for name, header in self.finished.items() if name not in names]
             in_use = {style: h.settings["style_pool"] for h in kept for style in h.styles}
             by_side = divide_styles(
-                self.styles, {*sides.values()}, recipe.variants, TEST_SHARE, recipe.seed, in_use
+                self.styles, sides, recipe.variants, TEST_SHARE, recipe.seed, in_use
             )
-        tasks = []
-        for name in names:
-            settings, path = self._settings_of(name, sides[name]), video_path(self.folder, name)
-            styles = _draw_styles(name, recipe, by_side.get(settings["style_pool"]))
-            effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
-            look = Look(styles, self.size, True, self.source.squeezes, effects)
-            tasks.append(
-                VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
-            )
-        return tasks
+        return [self._task(name, by_side) for name in names]
+
+    def _task(self, name: str, photos: Mapping[str, list[Style]]) -> VideoTask:
+        recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
+        styles = _draw_styles(name, recipe, photos.get(settings["style_pool"]))
+        effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
+        look = Look(styles, self.size, True, self.source.squeezes, effects)
+        return VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
 
 
 def _tell_of_copies(

@@ -64,14 +64,14 @@ class Setup(NamedTuple):
     effects: list[Effect]
 
 
-def load_setup(source: str, recipe_name: str | Path = "default", **flags: Any) -> Setup:
+def load_setup(source: str, recipe: str | Path = "default", **flags: Any) -> Setup:
     """Read a recipe. The source's and the renderer's own settings stand beside its keys."""
-    given = Given.from_file(recipe_name, "suve_pipelines", **flags)
-    recipe, effects = given.take(Recipe), []
-    for name, values in (recipe.effects or {}).items():
+    given = Given.from_file(recipe, "suve_pipelines", **flags)
+    keys, effects = given.take(Recipe), []
+    for name, values in (keys.effects or {}).items():
         effects.append(Effect.named(name, own := Given(values or {}, f"{given.origin}, {name}")))
         own.require_all_taken()
-    renderer = choose_renderer(recipe.renderer, recipe.weights, recipe.precision, given)
-    setup = Setup(recipe, Source.named(source, given), renderer, effects)
+    renderer = choose_renderer(keys.renderer, keys.weights, keys.precision, given)
+    setup = Setup(keys, Source.named(source, given), renderer, effects)
     given.require_all_taken()
     return setup

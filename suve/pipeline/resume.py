@@ -62,10 +62,7 @@ def find_outdated(
     _require_no_renamed(others, {name: scenes[name] for name in scenes.keys() - finished.keys()})
 
     again = [header for name, header in finished.items() if name in scenes]
-    changes_of = {
-        header.name: differences(header.settings, wanted[header.name]) for header in again
-    }
-    outdated = {name: changes for name, changes in changes_of.items() if changes}
+    outdated = {h.name: why for h in again if (why := differences(h.settings, wanted[h.name]))}
     alike = [header for header in again if header.name not in outdated]
     outdated |= dict.fromkeys(_changed_inputs(alike, scenes, pool), "its source frames changed")
     if outdated and not overwrite:
@@ -75,16 +72,14 @@ def find_outdated(
             f"{finished[first].path} ({why}). Use another --out, or add --overwrite to build "
             "them again."
         )
-    if others:
-        kept = some_of(header.name for header in others)
-        log.info(
-            f"The dataset also keeps {counted(len(others), 'video')} from earlier builds: {kept}."
-        )
+    if kept := some_of(header.name for header in others):
+        videos = counted(len(others), "video")
+        log.info(f"The dataset also keeps {videos} from earlier builds: {kept}.")
     return set(outdated)
 
 
 def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:
-    """A scene's name changes when another folder of its name appears. Never build it twice."""
+    """Refuse to build a scene twice. Its name changes when another folder of its name appears."""
     kept = [header for header in others if header.settings["layout"] == "rgbd"]
     for name, scene in new.items():
         alike = {h.inputs: h for h in kept if h.frames + len(h.skipped) == len(scene.frames)}
@@ -98,7 +93,7 @@ def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> 
 def _changed_inputs(
     headers: list[VideoHeader], scenes: Mapping[str, Scene], pool: Executor
 ) -> list[str]:
-    """Copying a source changes its stamp. Its frames are then read again, but only once."""
+    """The videos whose source changed. A copied source has a new stamp, and is reread once."""
     stamps = zip(headers, pool.map(lambda h: scenes[h.name].stamp(), headers), strict=True)
     doubted = {digest([s, h.inputs]): h for h, s in stamps if s != h.inputs_stamp}
     if not doubted:

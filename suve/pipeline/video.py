@@ -64,9 +64,8 @@ class _SceneReader:
         return frame
 
     def _skip(self, number: int, error: SuveError) -> Any:
-        self.errors[number] = type(error)(
-            as_text(str(error))
-        )  # without the frames in its traceback
+        # A copy, without the frames in its traceback.
+        self.errors[number] = type(error)(as_text(str(error)))
         if len(self.errors) == len(self.files):
             raise SuveError(f"no frame is usable; the first: {self.errors[min(self.errors)]}")
 

@@ -56,7 +56,7 @@ def best_precision(device: str) -> str:
 
 
 def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
-    """The outcome, and the unreadable frames: only the client can tell whose fault they are."""
+    """Build a video. Its unreadable frames are named: only the client can tell why."""
     from distributed import get_worker
 
     dask, task = get_worker(), order.task
