@@ -42,10 +42,9 @@ class Kind(NamedTuple):
                 for line, after in pairwise([*node.body, None]):
                     if isinstance(line, ast.AnnAssign):
                         words = ast.literal_eval(after.value) if isinstance(after, ast.Expr) else ""
-                        usual = f"  [default: {ast.unparse(line.value)}]" if line.value else ""
-                        settings[ast.unparse(line.target)] = words + usual.replace(
-                            "  [default: None]", ""
-                        )
+                        if (usual := ast.unparse(line.value) if line.value else "None") != "None":
+                            words += f"  [default: {usual}]"
+                        settings[ast.unparse(line.target)] = words
         return (ast.get_docstring(module) or "").partition("\n")[0], settings
 
 
@@ -90,7 +89,7 @@ class Part:
         return said | {"credits": dict(self.credits), "terms": self.terms}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A part travels by its name, so a cluster's worker runs its own copy."""
+        """Pickle the part by its name, so that a cluster's worker runs its own copy."""
         return _restored, (type(self), self.name, self.chosen)
 
 

@@ -87,9 +87,8 @@ class Given:
 
     def _unknown(self, key: str, known: list[str]) -> SuveError:
         close = difflib.get_close_matches(key, known, n=1)
-        hint = (
-            f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known) or 'none'}."
-        )
+        listed = ", ".join(known) or "none"
+        hint = f"Did you mean {close[0]}?" if close else f"Known keys: {listed}."
         return SuveError(f"{self.origin}: unknown key {key!r}. {hint}")
 
     def _explained(self, error: msgspec.ValidationError, schema: Any) -> SuveError:
@@ -104,6 +103,8 @@ class Given:
                 return SuveError(f"{flag_of(found[1])} is needed too. See --help.")
         elif (found := re.search(r"unknown field `(.*)`", reason)) and "[" not in place:
             return self._unknown(found[1], list(get_type_hints(schema)))
+        if not keys:  # the schema's own check, in __post_init__
+            return SuveError(f"{self.origin or 'the options'}: {reason}")
         if get_origin(schema) is Literal:
             reason = f"Choose from {', '.join(get_args(schema))}"
         origin, shown = "the options" if keys[0] in self.flags else self.origin, reprlib.repr(value)
@@ -144,10 +145,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key.value, str) or key.value in values:
-                fault = (
-                    f"{key.value} is set twice" if key.id == "scalar" else "a key must be a word"
-                )
-                raise SuveError(f"{path}, line {key.start_mark.line + 1}: {fault}")
+                where = f"{path}, line {key.start_mark.line + 1}"
+                if key.id != "scalar":
+                    raise SuveError(f"{where}: a key must be a word")
+                raise SuveError(f"{where}: {key.value} is set twice")
             values[key.value] = plain(value, seen, depth + 1)
         return values
 

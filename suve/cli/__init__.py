@@ -14,21 +14,21 @@ import click
 from suve import __version__
 from suve.errors import SuveError, log
 
-# In the order that the data goes.
+# Each command's module, in the order that the data goes.
 COMMANDS = {
-    "demo": "suve.cli.build",
-    "build": "suve.cli.build",
-    "split": "suve.cli.dataset",
-    "info": "suve.cli.dataset",
-    "verify": "suve.cli.dataset",
-    "preview": "suve.cli.dataset",
-    "release": "suve.cli.release",
-    "export": "suve.cli.exchange",
-    "import": "suve.cli.exchange",
-    "train": "suve.cli.train",
-    "degrade": "suve.cli.degrade",
-    "enhance": "suve.cli.enhance",
-    "eval": "suve.cli.eval",
+    "demo": "build",
+    "build": "build",
+    "split": "dataset",
+    "info": "dataset",
+    "verify": "dataset",
+    "preview": "dataset",
+    "release": "release",
+    "export": "exchange",
+    "import": "exchange",
+    "train": "train",
+    "degrade": "degrade",
+    "enhance": "enhance",
+    "eval": "eval",
 }
 
 FIXES = {
@@ -50,7 +50,7 @@ _REMARKS = _Remarks()
 
 
 def _require_each_input_once(command: click.Command, ctx: click.Context, args: list[str]) -> None:
-    """A later setting overrides an earlier one, but a later input must not drop an earlier one."""
+    """Refuse a repeated input. A later setting overrides an earlier one, but an input must not."""
     with suppress(click.UsageError):  # the command itself reports those
         *_, given = command.make_parser(ctx).parse_args(list(args))
         for option in given:
@@ -68,7 +68,7 @@ class Suve(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(import_module(COMMANDS[cmd_name]), f"{cmd_name}_command")
+        return getattr(import_module(f"suve.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command")
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)

@@ -35,7 +35,7 @@ overwrite_option = click.option(
 
 
 def require_no_dataset(source: Path) -> None:
-    """A dataset's folder holds a preview, which would pass for the whole input."""
+    """Refuse a dataset as the input, since its preview would pass for the whole of it."""
     if source.suffix.lower() in (".h5", ".hdf5") or any(source.glob("videos/*.h5")):
         raise SuveError(
             f"{source} is a dataset, but this takes videos and pictures. `suve eval` scores "
@@ -51,9 +51,8 @@ def listing(*kinds: Kind) -> str:
         for name in kind.files():
             summary, settings = kind.outline(name)
             lines += [f"  {name:13} {summary}"]
-            lines += [
-                f"{'':16}{key}: {words}" for key, words in settings.items() if kind == EFFECTS
-            ]
+            if kind == EFFECTS:
+                lines += [f"{'':16}{key}: {words}" for key, words in settings.items()]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 

@@ -63,9 +63,7 @@ def info_command(folder: Path, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(summary, indent=2))
         return
-    recipe = [
-        f"{key} {brief(value)}" for key, value in summary["recipe"].items() if value is not None
-    ]
+    recipe = [f"{key} {brief(v)}" for key, v in summary["recipe"].items() if v is not None]
     lengths = "{min} to {max} frames (median {median:g})".format(**summary["clip_length"])
     click.echo(f"dataset: {_composition(summary)}")
     click.echo(f"videos:  {summary['size']}, {lengths}, {summary['bytes'] / 1e9:.2f} GB")

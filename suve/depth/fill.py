@@ -19,7 +19,7 @@ PASSES = (1, 3, 12, 24)
 COLOUR_SCALE = np.float32(6)
 # and to 1/2 at this relative difference in depth.
 DEPTH_SCALE = np.float32(0.06)
-SIDE, CORNER = np.float32(1), np.float32(0.5)
+STRAIGHT, DIAGONAL = np.float32(1), np.float32(0.5)
 
 
 def fill_holes(rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ def _add(sums: tuple, centre: tuple, depth: float, colour: int, closeness: np.fl
         + _channel_gap(colour, own_colour, 8)
         + _channel_gap(colour, own_colour, 16)
     )
-    weight = closeness / (gap * gap * gap * (DEPTH_SCALE + abs(depth / own_depth - SIDE)))
+    weight = closeness / (gap * gap * gap * (DEPTH_SCALE + abs(depth / own_depth - np.float32(1))))
     return sums[0] + weight * depth, sums[1] + weight
 
 
@@ -90,14 +90,14 @@ def _average(depths: tuple, colours: tuple, colour: int, left: int, here: int, r
     """The weighted mean of a pixel's eight neighbours, given the three rows that they lie in."""
     centre = (depths[1][here], colour)
     sums = (np.float32(0), np.float32(0))
-    sums = _add(sums, centre, depths[0][left], colours[0][left], CORNER)
-    sums = _add(sums, centre, depths[0][here], colours[0][here], SIDE)
-    sums = _add(sums, centre, depths[0][right], colours[0][right], CORNER)
-    sums = _add(sums, centre, depths[1][left], colours[1][left], SIDE)
-    sums = _add(sums, centre, depths[1][right], colours[1][right], SIDE)
-    sums = _add(sums, centre, depths[2][left], colours[2][left], CORNER)
-    sums = _add(sums, centre, depths[2][here], colours[2][here], SIDE)
-    sums = _add(sums, centre, depths[2][right], colours[2][right], CORNER)
+    sums = _add(sums, centre, depths[0][left], colours[0][left], DIAGONAL)
+    sums = _add(sums, centre, depths[0][here], colours[0][here], STRAIGHT)
+    sums = _add(sums, centre, depths[0][right], colours[0][right], DIAGONAL)
+    sums = _add(sums, centre, depths[1][left], colours[1][left], STRAIGHT)
+    sums = _add(sums, centre, depths[1][right], colours[1][right], STRAIGHT)
+    sums = _add(sums, centre, depths[2][left], colours[2][left], DIAGONAL)
+    sums = _add(sums, centre, depths[2][here], colours[2][here], STRAIGHT)
+    sums = _add(sums, centre, depths[2][right], colours[2][right], DIAGONAL)
     return sums[0] / sums[1]
 
 

@@ -44,7 +44,7 @@ BASELINE = np.array([2.5031875059141302e-2, -2.9342312935846411e-4, 6.6238747008
 
 
 def undistort_colour(rgb: np.ndarray) -> np.ndarray:
-    """What the lens did not see becomes white."""
+    """Undo the colour lens's distortion. What it did not see becomes white."""
     return _resample_colour(rgb, *_lens_lookup(COLOUR))
 
 
@@ -98,7 +98,7 @@ def _resample_colour(rgb: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> 
 def _undistorted_metres(
     codes: np.ndarray, bad_code: int, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """Every pixel of the depth camera looks inside its image, so no bounds are checked."""
+    """The codes as undistorted metres. Every pixel looks inside the image, so none is checked."""
     noisy = np.zeros((HEIGHT, WIDTH), np.bool_)
     for v in range(HEIGHT):
         for u in range(WIDTH):
@@ -125,7 +125,7 @@ def _in_colour_camera(axis: int, x: float, y: float, z: float) -> float:
 
 @kernel(error_model="numpy")
 def _project(metres: np.ndarray) -> np.ndarray:
-    """The calibration counts pixels from 1. Where points collide, the nearest wins."""
+    """Move depth to the colour camera: the nearest point wins. The calibration counts from 1."""
     result = np.zeros((HEIGHT, WIDTH), np.float32)
     for v in range(HEIGHT):
         for u in range(WIDTH):

@@ -57,17 +57,7 @@ def find_cases(root: Path, reference: Path | None, images: Images) -> list[Case]
     if is_dataset(root):
         if reference is not None:
             raise SuveError(f"{root} is a dataset and holds its references. Leave out --reference.")
-        pairs = _test_pairs(root)
-        rooms = _room_signatures(pairs)
-        return [
-            Case(
-                pair.name,
-                FrameStream.of(pair.underwater),
-                FrameStream.of(pair.clean),
-                rooms[pair.room],
-            )
-            for pair in pairs
-        ]
+        return _dataset_cases([(pair.name, pair.underwater, pair) for pair in _test_pairs(root)])
     if reference is None:
         return [Case(clip.name, FrameStream.of(clip)) for clip in find_clips(root, images)]
     if is_dataset(reference):
@@ -86,14 +76,18 @@ def _test_pairs(dataset: Path) -> list[Pair]:
     raise SuveError(f"{split} holds no videos. Build more rooms and run `suve split` again.")
 
 
-def _room_signatures(pairs: Sequence[Pair]) -> dict[str, Callable[[], np.ndarray]]:
-    """For each room, a way to get the signatures of all its videos, on either side."""
-    headers = read_headers(pairs[0].clean.path.parents[1])
+def _dataset_cases(named: Sequence[tuple[str, Clip | Frames, Pair]]) -> list[Case]:
+    """Each named footage against its pair's clean frames, with all the pictures of its room."""
+    headers = read_headers(named[0][2].clean.path.parents[1])
 
+    @cache
     def read(room: str) -> np.ndarray:
         return np.concatenate([read_signatures(video) for video in headers if video.room == room])
 
-    return {pair.room: cache(partial(read, pair.room)) for pair in pairs}
+    return [
+        Case(name, FrameStream.of(footage), FrameStream.of(pair.clean), partial(read, pair.room))
+        for name, footage, pair in named
+    ]
 
 
 def _against_dataset(root: Path, dataset: Path) -> list[Case]:
@@ -102,12 +96,8 @@ def _against_dataset(root: Path, dataset: Path) -> list[Case]:
     # The authors' layout ends a name in a style id, not in k. All of a scene's share a reference.
     if Counter(map(_scene_of, clips)) != Counter(map(_scene_of, pairs)):
         _require_same_names(root, clips, dataset, pairs)
-    scenes, rooms = {_scene_of(n): p for n, p in pairs.items()}, _room_signatures([*pairs.values()])
-    wanted = {name: scenes[_scene_of(name)] for name in clips}
-    return [
-        Case(name, FrameStream.of(clips[name]), FrameStream.of(pair.clean), rooms[pair.room])
-        for name, pair in wanted.items()
-    ]
+    scenes = {_scene_of(name): pair for name, pair in pairs.items()}
+    return _dataset_cases([(name, clip, scenes[_scene_of(name)]) for name, clip in clips.items()])
 
 
 def _scene_of(name: str) -> str:
@@ -115,7 +105,7 @@ def _scene_of(name: str) -> str:
 
 
 def _pair_clips(root: Path, reference: Path, images: Images) -> list[tuple[Clip, Clip]]:
-    """A video pairs with the video or the folder of frames of its name; an image with an image."""
+    """Pair by name: a video with a video or a folder of frames, and an image with an image."""
     own, wanted = find_clips(root, "frames"), find_clips(reference, "frames")
     if len(own) == len(wanted) == 1:
         lone = [clip for clip in (*own, *wanted) if clip.path in (root, reference)]

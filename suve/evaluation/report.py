@@ -1,7 +1,6 @@
 """The results per video and overall, with how they were obtained, as a table or for JSON."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,16 +14,15 @@ from suve.metrics.scoring import Scores
 
 
 def mean_scores(rows: Sequence[Scores]) -> Scores:
-    """Each video counts once, however long it is. Photos have no say in temporal scores."""
+    """Each score's mean over the rows that have it. A video counts once, however long it is."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-    values = {name: [row[name] for row in rows if name in row] for name in names}
-    return {name: fmean(column) for name, column in values.items()}
+    return {name: fmean(row[name] for row in rows if name in row) for name in names}
 
 
 def describe_method(
     enhancer: Enhancer, weights: Path | None, compute: Compute, results: Sequence[ClipScores]
 ) -> str:
-    """Says so too if the network saw smaller frames than were scored."""
+    """The enhancer in words, which say so if it saw smaller frames than were scored."""
     if weights is None:
         return enhancer.name
     method = f"{enhancer.name} from {weights.name}, {compute.precision}"
@@ -33,27 +31,17 @@ def describe_method(
     return f"{method}, trained at {enhancer.trained_size}, --large-frames {enhancer.strategy}"
 
 
-@dataclass(frozen=True)
 class ScoreReport:
-    """`method` describes the enhancer, if one ran."""
+    """The results as text or for JSON. `method` describes the enhancer, if one ran."""
 
-    results: Sequence[ClipScores]
-    procedure: Procedure
-    method: str | None = None
-
-    @property
-    def overall(self) -> Scores:
-        return mean_scores([result.scores for result in self.results])
-
-    @property
-    def unenhanced(self) -> Scores | None:
-        rows = [result.unenhanced for result in self.results if result.unenhanced is not None]
-        return mean_scores(rows) if rows else None
-
-    @property
-    def size(self) -> str:
-        sizes = {str(result.size) for result in self.results}
-        return sizes.pop() if len(sizes) == 1 else "various"
+    def __init__(self, results: Sequence[ClipScores], procedure: Procedure, method: str | None):
+        self.results, self.procedure, self.method = results, procedure, method
+        self.overall = mean_scores([result.scores for result in results])
+        self.metrics = {name: procedure.metrics[name] for name in self.overall}
+        before = [result.unenhanced for result in results if result.unenhanced is not None]
+        self.unenhanced = mean_scores(before) if before else None
+        sizes = {str(result.size) for result in results}
+        self.size = sizes.pop() if len(sizes) == 1 else "various"
 
     def clips_seen_as(self, use: str) -> list[str]:
         return [result.name for result in self.results if result.seen_as == use]
@@ -63,8 +51,8 @@ class ScoreReport:
             "method": self.method,
             "size": self.size,
             "fps": self.procedure.fps,
-            "variants": {name: self.procedure.metrics[name].variant for name in self.overall},
-            "about": {name: self.procedure.metrics[name].described() for name in self.overall}
+            "variants": {name: metric.variant for name, metric in self.metrics.items()},
+            "about": {name: metric.described() for name, metric in self.metrics.items()}
             | ({enhancer.name: enhancer.about} if (enhancer := self.procedure.enhancer) else {}),
             "overall": self.overall,
             "unenhanced": self.unenhanced,
@@ -77,24 +65,23 @@ class ScoreReport:
         }
 
     def as_text(self) -> str:
-        metrics = {name: self.procedure.metrics[name] for name in self.overall}
         frames = sum(result.frames for result in self.results)
         overall = ("overall", frames, self.size, self.overall, self.unenhanced, None)
 
         def cells(scores: Scores) -> list[str]:
             return [
                 f"{scores[name]:.{metric.decimals}f}" if name in scores else "-"
-                for name, metric in metrics.items()
+                for name, metric in self.metrics.items()
             ]
 
-        rows = [["", "frames", "size", *(metric.label for metric in metrics.values())]]
+        rows = [["", "frames", "size", *(metric.label for metric in self.metrics.values())]]
         for name, count, size, scores, unenhanced, seen_as in (*self.results, overall):
             rows.append([name + " *" * bool(seen_as), f"{count:,}", str(size), *cells(scores)])
             if unenhanced is not None:
                 rows.append(["  unenhanced", "", "", *cells(unenhanced)])
         lines = _aligned(rows)
         lines.insert(-2 if self.method else -1, "-" * len(lines[0]))
-        variants = [f"{metric.label}: {metric.variant}" for metric in metrics.values()]
+        variants = [f"{metric.label}: {metric.variant}" for metric in self.metrics.values()]
         return "\n".join([*lines, "", *self._notes(), *variants])
 
     def _notes(self) -> list[str]:

@@ -18,7 +18,7 @@ from suve.images import Size, resize
 from suve.images.signatures import any_match, signature
 from suve.metrics.checks import paired_frames
 from suve.metrics.scoring import Metric, Scores, Tally, measure
-from suve.streams import Transform, keeping_tags
+from suve.streams import keeping_tags
 
 PAPER_SIZE = Size(256, 256)
 # One thread decodes for all of them, and at 4K each holds hundreds of megabytes.
@@ -48,15 +48,12 @@ class ClipScores(NamedTuple):
     seen_as: str | None
 
 
-class _Moment(NamedTuple):
-    """A frame to score, followed by its unenhanced self if an enhancer ran."""
-
-    versions: list[np.ndarray]
-    reference: np.ndarray | None
+# A frame to score, followed by its unenhanced self if an enhancer ran; and its reference.
+_Moment = tuple[list[np.ndarray], np.ndarray | None]
 
 
 def scoring_size(option: str | None, on_dataset: bool) -> Size | None:
-    """Never the checkpoint's own size: scores at different sizes cannot be compared."""
+    """The size to score at. Never the checkpoint's own: scores at two sizes do not compare."""
     if option is None:
         return PAPER_SIZE if on_dataset else None
     if option == "native":
@@ -71,13 +68,9 @@ def evaluate(cases: Sequence[Case], procedure: Procedure) -> list[ClipScores]:
             f"{', '.join(procedure.metrics)} cannot score single frames. "
             "If the images are frames of one video, pass --images frames."
         )
-    with tqdm(
-        total=sum(map(len, kept)), unit="frame", delay=1, mininterval=0.5, leave=False
-    ) as progress:
-        return [
-            _score(case, numbers, procedure, progress.update)
-            for case, numbers in zip(cases, kept, strict=True)
-        ]
+    total = sum(map(len, kept))
+    with tqdm(total=total, unit="frame", delay=1, mininterval=0.5, leave=False) as bar:
+        return [_score(*job, procedure, bar.update) for job in zip(cases, kept, strict=True)]
 
 
 def _kept_frames(case: Case, fps: float | None) -> Collection[int]:
@@ -99,7 +92,6 @@ def _score(
     case: Case, kept: Collection[int], procedure: Procedure, advance: Callable[[], object]
 ) -> ClipScores:
     metrics = {n: m for n, m in procedure.metrics.items() if len(kept) > 1 or not m.compare}
-
     uses: set[str] = set()
 
     def note_if_seen(signatures: np.ndarray) -> None:
@@ -109,11 +101,11 @@ def _score(
         note_if_seen(case.room_signatures())
 
     def measure_all(moment: _Moment) -> tuple[Size, list[dict[str, Any]]]:
+        versions, reference = moment
         if procedure.seen and not case.room_signatures:
-            shown = (moment.versions[-1], moment.reference)
+            shown = (versions[-1], reference)
             note_if_seen(np.array([signature(image) for image in shown if image is not None]))
-        measured = [measure(metrics, frame, moment.reference) for frame in moment.versions]
-        return Size.of(moment.versions[0]), measured
+        return Size.of(versions[0]), [measure(metrics, frame, reference) for frame in versions]
 
     tallies = [Tally(metrics) for _ in range(2 if procedure.enhancer else 1)]
     threads = min(usable_cores(), MOST_THREADS) if len(kept) > 1 else 1
@@ -134,17 +126,13 @@ def _moments(case: Case, kept: Collection[int], procedure: Procedure) -> Iterato
             if number in kept:
                 yield resize(frame, procedure.size) if procedure.size else frame
 
-    frames = frames_of(case.footage)
+    pairs: Iterator[tuple[np.ndarray, np.ndarray | None]]
     if case.reference is None:
-        moments = (_Moment([frame], None) for frame in frames)
+        pairs = ((frame, None) for frame in frames_of(case.footage))
     else:
         origins = case.footage.origin, case.reference.origin
-        pairs = paired_frames(frames, frames_of(case.reference), *origins)
-        moments = (_Moment([frame], wanted) for frame, wanted in pairs)
-    return _enhanced(moments, procedure.enhancer) if procedure.enhancer else moments
-
-
-def _enhanced(moments: Iterator[_Moment], enhancer: Transform) -> Iterator[_Moment]:
-    tagged = ((moment, moment.versions[0]) for moment in moments)
-    for moment, frame in keeping_tags(enhancer, tagged):
-        yield _Moment([frame, *moment.versions], moment.reference)
+        pairs = paired_frames(frames_of(case.footage), frames_of(case.reference), *origins)
+    if not procedure.enhancer:
+        return (([frame], wanted) for frame, wanted in pairs)
+    enhanced = keeping_tags(procedure.enhancer, ((pair, pair[0]) for pair in pairs))
+    return (([result, frame], wanted) for (frame, wanted), result in enhanced)

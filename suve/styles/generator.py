@@ -67,13 +67,8 @@ def fit_statistics(photos: Sequence[Path]) -> list[dict[str, Any]]:
         scale = np.r_[np.full(3, 20.0), np.ones(len(mean) - 3)]
         _, strengths, directions = np.linalg.svd((members - mean) * scale, full_matrices=False)
         factors = (strengths[:, None] * directions / scale)[:FACTORS] / np.sqrt(len(members))
-        kinds.append(
-            {
-                "photos": len(members),
-                "mean": mean.round(4).tolist(),
-                "factors": factors.round(4).tolist(),
-            }
-        )
+        rounded = {"mean": mean.round(4).tolist(), "factors": factors.round(4).tolist()}
+        kinds.append({"photos": len(members), **rounded})
     return kinds
 
 

@@ -24,10 +24,8 @@ def find_photos(folder: Path, pool: Executor) -> dict[str, Path]:
         raise SuveError(f"the styles folder {folder} does not exist")
     every = find_images(folder)
     paths = [path for path in every if not _is_no_style(path.relative_to(folder))]
-    if len(paths) < len(every):
-        log.info(
-            f"Left out {counted(len(every) - len(paths), 'reference or depth image')} in {folder}."
-        )
+    if others := len(every) - len(paths):
+        log.info(f"Left out {counted(others, 'reference or depth image')} in {folder}.")
     if not paths:
         raise SuveError(f"the styles folder {folder} holds no photos")
     return dict(sorted(zip(pool.map(sha256_of, paths), paths, strict=True)))

@@ -20,7 +20,7 @@ HEADS = ("overall_head", "local_head")
 
 
 class LiteConfig(Schema, frozen=True):
-    """The outputs of `members` small networks are averaged."""
+    """The network's shape: `members` small networks, whose outputs are averaged."""
 
     width: Count = 32
     members: Count = 4
@@ -46,9 +46,8 @@ def run_members(xp: ModuleType, weights: Mapping[str, Any], overall: Any, local:
     """Features (M,N,13) and (M,N,16,16,9), where M may be 1, to each member's two outputs."""
 
     def layer(name: str, x: Any) -> Any:
-        rows = (
-            x.reshape(len(x), -1, x.shape[-1]) @ weights[f"{name}_weight"] + weights[f"{name}_bias"]
-        )
+        weight, bias = weights[f"{name}_weight"], weights[f"{name}_bias"]
+        rows = x.reshape(len(x), -1, x.shape[-1]) @ weight + bias
         return rows.reshape(len(rows), *x.shape[1:-1], -1)
 
     def swish(x: Any) -> Any:

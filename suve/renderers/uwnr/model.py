@@ -10,7 +10,7 @@ from suve.errors import SuveError
 from suve.padding import pad_to_multiple
 from suve.settings import Count, Schema
 
-SIDE_MULTIPLE = 16
+SIZE_MULTIPLE = 16
 
 
 class UWNRConfig(Schema, frozen=True):
@@ -95,7 +95,7 @@ class UWNR(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[-2:]
-        half = self.in_conv_down1(pad_to_multiple(x, SIDE_MULTIPLE))
+        half = self.in_conv_down1(pad_to_multiple(x, SIZE_MULTIPLE))
         quarter = self.down2(half)
         eighth = self.down3(quarter)
         x = self.up1(self.down4(eighth)) + eighth
