@@ -1,6 +1,7 @@
 """Window filters over the last two axes. A window ends where the image does."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -46,12 +47,8 @@ def window_sum(values: Array, radius: int) -> Array:
     if not is_tensor(values):
         import cv2
 
-        return _each_plane(
-            values,
-            lambda plane: cv2.boxFilter(
-                plane, -1, (span, span), normalize=False, borderType=cv2.BORDER_CONSTANT
-            ),
-        )
+        options = {"normalize": False, "borderType": cv2.BORDER_CONSTANT}
+        return _each_plane(values, partial(cv2.boxFilter, ddepth=-1, ksize=(span, span), **options))
     from torch.nn.functional import pad
 
     for _ in range(2):

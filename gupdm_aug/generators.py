@@ -16,7 +16,7 @@ GAMMA_RANGE: Range = (0.5, 1.1)
 
 
 class Variant(NamedTuple):
-    """`image` is `degrade(original, transmission, atmosphere)`.
+    """A re-degraded `image`: `degrade(original, transmission, atmosphere)`.
 
     Those two are the varied ones, gamma T and lambda A. `lambda_` and `gamma` hold three numbers
     for each image or clip: (3,) for one, (N,3) for a batch.
@@ -39,15 +39,8 @@ def vary_atmosphere(
     clip: bool | None = None,
 ) -> Variant:
     """One variant under another light. Otherwise like `vary_transmission`, with gamma = 1."""
-    return vary_transmission(
-        image,
-        transmission,
-        atmosphere,
-        rng=rng,
-        lambda_range=lambda_range,
-        gamma_range=(1, 1),
-        clip=clip,
-    )
+    picture = Picture(image, clip)
+    return _vary(picture, transmission, atmosphere, *draw(rng, lambda_range, (1, 1), picture.items))
 
 
 def vary_transmission(

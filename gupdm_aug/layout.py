@@ -55,8 +55,7 @@ class Picture:
         self.xp = library_of(image)
         self.is_tensor = is_tensor(image)
         self.shape, self.dtype = tuple(image.shape), image.dtype
-        self._require_axes()
-        self._require_values(image)
+        self._require_image(image)
         self._stored = self._channels_first(image)
         self._corner = self._as_floats(self._stored[..., :1, :1])
         self.leading = self.shape[:-3]
@@ -66,7 +65,7 @@ class Picture:
         # The axes along which A and the draws differ: all the leading ones but time.
         self.items = self.leading[:-1] if self.is_clip else self.leading
 
-    def _require_axes(self) -> None:
+    def _require_image(self, image: Array) -> None:
         if len(self.shape) < 3 or self.shape[-3 if self.is_tensor else -1] != 3:
             wanted = (
                 "a tensor must be RGB with channels first, (...,3,H,W)"
@@ -76,8 +75,6 @@ class Picture:
             raise ValueError(f"image has shape {self.shape}, but {wanted}. Check the axis order.")
         if 0 in self.shape:
             raise ValueError(f"image has shape {self.shape}, which is empty")
-
-    def _require_values(self, image: Array) -> None:
         if self.dtype != self.xp.uint8:
             if not is_float(image):
                 raise TypeError(f"image must be uint8, or floats in 0..1, not {self.dtype}")
@@ -159,9 +156,8 @@ class Picture:
             tile = formula(self._as_floats(stored), *others)
             if whole is None:
                 whole = np.empty((*tile.shape[:-2], height, width), tile.dtype)
-            whole[..., top:bottom, left:right] = tile[
-                ..., top - y : bottom - y, left - x : right - x
-            ]
+            inner = tile[..., top - y : bottom - y, left - x : right - x]
+            whole[..., top:bottom, left:right] = inner
         return whole
 
     def image(self, formula: Callable[..., Array], *planars: Array) -> Array:
@@ -177,22 +173,18 @@ class Picture:
         return self.map(self.compute(as_stored, *planars))
 
     def map(self, planes: Array) -> Array:
-        """In the image's shape."""
+        """`planes` spread out to the image's shape."""
         planes = self.xp.broadcast_to(planes, self._stored.shape)
         return planes.contiguous() if self.is_tensor else np.stack(np.moveaxis(planes, -3, 0), -1)
 
-    def grey(self, plane: Array) -> Array:
-        """In the image's layout, with one channel."""
-        return plane if self.is_tensor else np.moveaxis(plane, -3, -1)
+    def own_layout(self, planes: Array) -> Array:
+        """`planes` with their channels where the image has them."""
+        return planes if self.is_tensor else np.moveaxis(planes, -3, -1)
 
     def colour(self, planes: Array) -> Array:
-        """Shaped to broadcast against the image; a lone NumPy colour is simply (3,)."""
-        if self.is_tensor:
-            return planes
-        colour = np.moveaxis(planes, -3, -1)
-        return (
-            colour.reshape(3) if not self.items and planes.shape[-3] == planes.size == 3 else colour
-        )
+        """A colour shaped to broadcast against the image; a lone NumPy colour is simply (3,)."""
+        lone = not self.is_tensor and not self.items and planes.shape[-3] == planes.size == 3
+        return planes.reshape(3) if lone else self.own_layout(planes)
 
 
 def _spans(length: int, least: int) -> list[tuple[int, int]]:
@@ -201,6 +193,6 @@ def _spans(length: int, least: int) -> list[tuple[int, int]]:
 
 
 def _window(planes: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
-    """A side of 1 is left to broadcast."""
+    """Cut out rows and columns. A side of 1 is left to broadcast."""
     height, width = planes.shape[-2:]
     return planes[..., rows if height > 1 else slice(1), columns if width > 1 else slice(1)]

@@ -39,7 +39,7 @@ class Redegrade:
         self._worker_seed: int | None = None
 
     def __call__(self, item: Any, rng: np.random.Generator | None = None) -> Any:
-        """With `rng`, draw from it instead of from the transform's own stream."""
+        """Re-degrade `item`, drawing from `rng` if given, or else from the transform's stream."""
         rng = rng or self._stream()
         if isinstance(item, Mapping):
             if self.key not in item:
@@ -60,7 +60,7 @@ class Redegrade:
         return vary_image(image, lambda_=lambda_, gamma=gamma, clip=True)
 
     def _stream(self) -> np.random.Generator:
-        """Each epoch's workers get copies of one state, so each must start a stream of its own."""
+        """This worker's own generator: each epoch's workers start with copies of one state."""
         data = sys.modules.get("torch.utils.data")
         worker = data and data.get_worker_info()
         if worker and worker.seed != self._worker_seed:
@@ -70,7 +70,7 @@ class Redegrade:
 
 
 def _rank() -> int:
-    """The processes of a distributed run often share every seed."""
+    """This process's place in a distributed run, whose processes often share every seed."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank()

@@ -13,7 +13,7 @@ _DIMMEST_LIGHT = 1 / 255
 
 
 class Water(NamedTuple):
-    """In the order that `degrade`, `restore` and the generators take them."""
+    """T and A, in the order that `degrade`, `restore` and the generators take them."""
 
     transmission: Array
     atmosphere: Array
@@ -41,7 +41,7 @@ def estimate_transmission(
 ) -> Array:
     """T alone, with one channel for all three, which takes a third of the memory."""
     picture = Picture(image, clip)
-    return picture.grey(planar_water(picture, None, atmosphere).transmission)
+    return picture.own_layout(planar_water(picture, None, atmosphere).transmission)
 
 
 def planar_water(picture: Picture, transmission: Array, atmosphere: Array) -> Water:
@@ -55,7 +55,7 @@ def planar_water(picture: Picture, transmission: Array, atmosphere: Array) -> Wa
 
 
 def _dark_channel(planes: Array) -> Array:
-    """Red is left out: under water it is dark at any distance."""
+    """The least green or blue in each patch. Under water, red is dark at any distance."""
     darker = library_of(planes).minimum(planes[..., 1:2, :, :], planes[..., 2:3, :, :])
     return window_minimum(darker, PATCH_RADIUS)
 

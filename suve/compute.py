@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from suve.errors import SuveError
@@ -27,9 +27,8 @@ class Compute(NamedTuple):
     def dtype(self) -> "torch.dtype":
         import torch
 
-        return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[
-            self.precision
-        ]
+        dtypes = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+        return dtypes[self.precision]
 
     def autocast(self) -> "torch.autocast":
         import torch
@@ -139,22 +138,15 @@ def frame_pool(threads: int) -> Iterator[Executor]:
     """
     import cv2
 
-    libraries = [(cv2.setNumThreads, cv2.getNumThreads())]
-    if torch := sys.modules.get("torch"):
-        libraries.append((torch.set_num_threads, torch.get_num_threads()))
-
-    def use_one_thread() -> None:
+    torch = sys.modules.get("torch")
+    with ExitStack() as undo:
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
         if torch:
-            torch.set_num_threads(1)
-
-    cv2.setNumThreads(1)
-    pool = ThreadPoolExecutor(threads, initializer=use_one_thread)
-    try:
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+        cv2.setNumThreads(1)
+        pool = ThreadPoolExecutor(threads, initializer=lambda: torch and torch.set_num_threads(1))
+        undo.callback(pool.shutdown, cancel_futures=True)
         yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        for set_threads, before in libraries:
-            set_threads(before)
 
 
 def map_ahead(

@@ -143,14 +143,11 @@ def locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
     try:
-        lock.acquire(timeout=0)
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise SuveError(
             f"another suve command is writing to {folder}. Wait for it, or use another folder."
         ) from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

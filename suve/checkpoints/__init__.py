@@ -28,7 +28,7 @@ USUAL_TERMS = "Research use only, unless the data that the weights were trained 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`config` holds the network's own settings; `run` and `state` let training resume."""
+    """A network's weights and its `config`. `run` and `state` let training resume."""
 
     network: str
     weights: Arrays
@@ -45,7 +45,7 @@ class Checkpoint:
         return self.run.get("terms", USUAL_TERMS)
 
     def load_into(self, module: "nn.Module") -> None:
-        """A module made on the meta device, to skip its initialisation, takes our arrays over."""
+        """Load the weights. A module made on the meta device takes our arrays over."""
         import torch
 
         self.require_shapes({key: tuple(value.shape) for key, value in module.state_dict().items()})
@@ -126,14 +126,8 @@ def _read_ours(path: Path) -> Checkpoint:
         raise SuveError(f"{path} is a safetensors file that suve did not write") from None
     except (SafetensorError, json.JSONDecodeError) as error:
         raise SuveError(f"{path} is truncated or damaged ({error})") from None
-    return Checkpoint(
-        description["network"],
-        sections["weights"],
-        description["config"],
-        description["run"],
-        sections["state"],
-        str(path),
-    )
+    network, config, run = (description[key] for key in ("network", "config", "run"))
+    return Checkpoint(network, sections["weights"], config, run, sections["state"], str(path))
 
 
 def _read_published(path: Path) -> Checkpoint:

@@ -60,7 +60,7 @@ class _Header(NamedTuple):
 def decode_image(
     data: bytes, name: str, flags: int = cv2.IMREAD_COLOR_RGB, *, full_range: bool = False
 ) -> np.ndarray:
-    """By default upright RGB uint8, whatever the file's channels, bit depth and EXIF rotation.
+    """Decode to upright RGB uint8, whatever the file's channels, bit depth and EXIF rotation.
 
     With `IMREAD_ANYDEPTH` or `IMREAD_UNCHANGED`, the values are as stored. `full_range` vouches
     that a dark 16-bit picture is meant to be dark.
@@ -184,7 +184,7 @@ def _stored_values(data: bytes, name: str, header: _Header, flags: int) -> np.nd
 def _deep_picture(
     values: np.ndarray, name: str, header: _Header, full_range: bool, plain: np.ndarray | None
 ) -> np.ndarray:
-    """Refuse values that leave white in doubt: a guess would differ from frame to frame."""
+    """Scale to 8 bits, unless white is in doubt: a guess would differ from frame to frame."""
     # Depth maps lie among photos, and are opened as pictures to be checked or grouped.
     named_depth = "depth" in "/".join(Path(name).parts[-2:]).lower()
     is_depth = named_depth and np.array_equal(values[..., :2], values[..., 1:], equal_nan=True)

@@ -46,7 +46,7 @@ def resize(image: np.ndarray, size: Size) -> np.ndarray:
 
 
 def resize_nearest(image: np.ndarray, size: Size) -> np.ndarray:
-    """For depth and masks, where a blend of two values is a value that nothing has."""
+    """Resize depth or a mask, where a blend of two values is a value that nothing has."""
     if Size.of(image) == size:
         return image
     rows, columns = (

@@ -64,7 +64,7 @@ def checked_frames(video: Any, name: str) -> Iterator[np.ndarray]:
 def paired_frames(
     video: Any, reference: Any, name: str = "video", reference_name: str = "reference"
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The frames length by length, or an error if their sizes or their numbers differ."""
+    """The frames side by side, or an error if their sizes or their numbers differ."""
     pairs = zip_longest(checked_frames(video, name), checked_frames(reference, reference_name))
     for shorter, (frame, wanted) in enumerate(pairs):
         if frame is None or wanted is None:

@@ -12,7 +12,7 @@ HIGHEST_PSNR = 100.0
 
 
 def psnr(image: np.ndarray, reference: np.ndarray) -> float:
-    """In dB, over all three channels. Infinite for identical images."""
+    """The peak signal-to-noise ratio in dB, over RGB. Infinite for identical images."""
     error = mse(image, reference)
     return 10 * math.log10(255**2 / error) if error else math.inf
 

@@ -63,7 +63,7 @@ class Tally:
     def __init__(self, metrics: Mapping[str, Metric]) -> None:
         self.metrics, self.frames = metrics, 0
         self._sums: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        self._recent: dict[str, deque[Any]] = defaultdict(deque)
+        self._recent = {n: deque[Any](maxlen=max((0, *m.distances))) for n, m in metrics.items()}
 
     def add(self, measurements: Mapping[str, Any]) -> None:
         self.frames += 1
@@ -76,12 +76,10 @@ class Tally:
                 if distance <= len(recent):
                     sums[distance] += metric.compare(recent[-distance], measured)
             recent.append(measured)
-            if len(recent) > max(metric.distances):
-                recent.popleft()
 
     def scores(self) -> Scores:
-        """A single frame has no temporal scores. A short clip uses the distances that fit in it,
-        and its first and last frame if none does."""
+        """Each metric's mean. A single frame has no temporal scores. A short clip uses the
+        distances that fit in it, and its first and last frame if none does."""
         scores = {}
         for name, sums in self._sums.items():
             compare, recent = self.metrics[name].compare, self._recent[name]
@@ -97,12 +95,11 @@ def score(
 ) -> Scores:
     """A video's mean of each of `metrics`, by default of all that apply, in one pass."""
     chosen = choose_metrics(metrics, reference is not None)
-    pairs = (
-        ((frame, None) for frame in checked_frames(video, "video"))
-        if reference is None
-        else paired_frames(video, reference)
-    )
     tally = Tally(chosen)
-    for frame, wanted in pairs:
-        tally.add(measure(chosen, frame, wanted))
+    if reference is None:
+        for frame in checked_frames(video, "video"):
+            tally.add(measure(chosen, frame, None))
+    else:
+        for frame, wanted in paired_frames(video, reference):
+            tally.add(measure(chosen, frame, wanted))
     return tally.scores()

@@ -13,7 +13,7 @@ _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 
 
 def ssim(image: np.ndarray, reference: np.ndarray) -> float:
-    """Per channel, wherever a Gaussian window of 11x11 and sigma 1.5 fits.
+    """The mean SSIM per channel, wherever a Gaussian window of 11x11 and sigma 1.5 fits.
 
     A side shorter than the window is mirrored out to it.
     """
@@ -27,7 +27,7 @@ def ssim(image: np.ndarray, reference: np.ndarray) -> float:
 
 @kernel(error_model="numpy", fastmath={"contract"})
 def _mean_ssim(first: np.ndarray, second: np.ndarray) -> float:
-    """Over rows of interleaved channels, holding only the rows under the window.
+    """The mean SSIM over rows of interleaved channels, holding only the rows under the window.
 
     SSIM follows from the local means and variances of the images' sum and difference: four
     blurs, where the textbook form takes five.

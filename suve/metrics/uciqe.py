@@ -13,7 +13,7 @@ _LIGHTNESS_BINS = 65536
 
 
 def uciqe(image: np.ndarray) -> float:
-    """As in UVENet's tables: on OpenCV's 8-bit Lab, with a and b not centred on zero."""
+    """UCIQE as in UVENet's tables: on OpenCV's 8-bit Lab, with a and b not centred on zero."""
     lab = cv2.cvtColor(checked_image(image), cv2.COLOR_RGB2Lab)
     lightness, a, b = cv2.split(lab)
     spread, saturation = _chroma_statistics(lightness.ravel(), a.ravel(), b.ravel())

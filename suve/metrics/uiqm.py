@@ -15,7 +15,7 @@ _SHARPNESS_WEIGHTS = np.array([0.299, 0.587, 0.144])
 
 
 def uiqm(image: np.ndarray, block: int = 10) -> float:
-    """As in UVENet's tables, or with `block=8` as in GUPDM's.
+    """UIQM as in UVENet's tables, or with `block=8` as in GUPDM's.
 
     A flat channel has no sharpness, and an image smaller than a block scores by colour alone.
     """
@@ -76,8 +76,9 @@ def _opponent_histograms(rgb: np.ndarray) -> np.ndarray:
 
 @kernel(fastmath=True)
 def _block_extremes(framed: np.ndarray, block: int) -> np.ndarray:
-    """Indexed by (squared edge map, level), (least, most), channel, block row and block column.
+    """Each block's extremes of the edge map and of the levels.
 
+    Indexed by (squared edge map, level), (least, most), channel, block row and block column.
     `framed` has rows of interleaved channels and a border of one pixel. The edge map is left
     unscaled, since only ratios within it count.
     """
