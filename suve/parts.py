@@ -21,18 +21,20 @@ from suve.settings import Given, Schema, changed_values
 class Kind(NamedTuple):
     noun: str
     package: str
+    between_words: str = "_"
 
     @cache  # noqa: B019 (there are six)
     def files(self) -> dict[str, Path]:
         folder = Path(__file__).parents[1].joinpath(*self.package.split("."))
         found = {path.stem: path for path in folder.glob("[!._]*.py")}
         found |= {path.parent.name: path for path in folder.glob("*/__init__.py")}
-        return {n: path for n, path in sorted(found.items()) if b"\nPART = " in path.read_bytes()}
+        parts = {n: path for n, path in sorted(found.items()) if b"\nPART = " in path.read_bytes()}
+        return {name.replace("_", self.between_words): path for name, path in parts.items()}
 
     def load(self, name: str) -> Any:
         if name not in self.files():
             raise SuveError(f"{self.noun} {name!r} is none of {', '.join(self.files())}")
-        return import_module(f"{self.package}.{name}").PART
+        return import_module(f"{self.package}.{name.replace('-', '_')}").PART
 
     def outline(self, name: str) -> tuple[str, dict[str, str]]:
         """A part's summary and each setting's, read from its text so that --help stays instant."""
@@ -49,7 +51,7 @@ class Kind(NamedTuple):
 
 
 SOURCES, RENDERERS = Kind("source", "suve.sources"), Kind("renderer", "suve.renderers")
-EFFECTS, METHODS = Kind("effect", "suve.effects"), Kind("method", "suve.enhance.methods")
+EFFECTS, METHODS = Kind("effect", "suve.effects"), Kind("method", "suve.enhance.methods", "-")
 METRICS, NETWORKS = Kind("metric", "suve.metrics"), Kind("network", "suve.nets")
 
 

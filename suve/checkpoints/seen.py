@@ -31,3 +31,8 @@ def read_seen(run: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The signatures for each of `USES`; none if the checkpoint keeps no record."""
     stored = {use: base64.b64decode(run[use]) for use in USES if use in run}
     return {use: np.frombuffer(data, np.int8).reshape(-1, LENGTH) for use, data in stored.items()}
+
+
+def join_records(records: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """One record of several sets of data. A signature is whole base64 groups, so texts join."""
+    return {key: "".join(record[key] for record in records) for key in records[0]}

@@ -28,6 +28,7 @@ COMMANDS = {
     "train": "train",
     "degrade": "degrade",
     "enhance": "enhance",
+    "onnx": "onnx",
     "eval": "eval",
 }
 

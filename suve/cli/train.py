@@ -14,9 +14,9 @@ from suve.parts import NETWORKS
 @click.option(
     "--data",
     type=click.Path(path_type=Path),
-    default=DEFAULT_DATASET,
-    show_default=True,
-    help="A dataset, or folders of photo pairs.",
+    multiple=True,
+    default=[DEFAULT_DATASET],
+    help="A dataset, or folders of photo pairs; for realtime, repeatable.  [default: suve-data]",
 )
 @click.option(
     "--out", type=FOLDER, metavar="RUN", help="The run's folder.  [default: runs/NETWORK]"
@@ -33,7 +33,12 @@ from suve.parts import NETWORKS
 @device_option
 @precision_option
 def train_command(
-    network: str, data: Path, out: Path | None, config: str | None, device: str, **flags: Any
+    network: str,
+    data: tuple[Path, ...],
+    out: Path | None,
+    config: str | None,
+    device: str,
+    **flags: Any,
 ) -> None:
     """Train a network. Run it again to resume.
 

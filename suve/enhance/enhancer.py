@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from suve.checkpoints import read_checkpoint
@@ -16,9 +17,10 @@ from suve.enhance.methods import Method
 from suve.errors import SuveError
 from suve.images import Size, resize
 from suve.parts import METHODS, NETWORKS
-from suve.settings import Given
-from suve.streams import keeping_tags
+from suve.settings import Given, bundled
+from suve.streams import Transform, keeping_tags
 
+DEFAULT_METHOD = "realtime"
 STRATEGIES = ("transfer", "native", "resize")
 PUBLISHED_SIDE = 256
 # Either network stays within 8 GB up to here, even in float32.
@@ -86,21 +88,40 @@ def load_enhancer(
     compute: Compute,
     strategy: str = STRATEGIES[0],
     *,
+    strength: float = 1,
     given: Given | None = None,
 ) -> Enhancer:
-    """The enhancer that a checkpoint holds, or else a method, with its settings from `given`."""
+    """The enhancer that a checkpoint holds, or else a method, with its settings from `given`.
+
+    With a `strength` below 1, the result is blended with the original.
+    """
     if strategy not in STRATEGIES:
         raise SuveError(f"strategy {strategy!r} is none of {', '.join(STRATEGIES)}")
-    if weights is None and method:
-        part = Method.named(method, given or Given())
-        return Enhancer(method, partial(part.enhance, **part.options), about=part.described())
-    if weights is None or method is not None:
-        raise SuveError(f"give either --weights FILE or --method {'|'.join(METHODS.files())}")
-    checkpoint = read_checkpoint(weights, NETWORKS.files())
-    network = NETWORKS.load(checkpoint.network)
-    if not network.runner:
-        raise SuveError(f"{weights} holds {checkpoint.network} weights, which do not enhance")
-    size = checkpoint.run.get("settings", {}).get("size", PUBLISHED_SIDE)
-    about = network.described() | {"terms": checkpoint.terms}
-    runner, seen = network.runner(checkpoint, compute), read_seen(checkpoint.run)
-    return Enhancer(checkpoint.network, runner, size, strategy, about, seen)
+    if not 0 <= strength <= 1:
+        raise SuveError(f"strength is {strength:g}, but must be from 0 to 1")
+    checkpoint = read_checkpoint(weights, NETWORKS.files()) if weights else None
+    if checkpoint and method not in (None, checkpoint.network):
+        raise SuveError(f"{weights} is not for {method}. Give either --weights or --method.")
+    name, size = checkpoint.network if checkpoint else method or DEFAULT_METHOD, None
+    if checkpoint and name not in METHODS.files():
+        if not (part := NETWORKS.load(name)).runner:
+            raise SuveError(f"{weights} holds {name} weights, which do not enhance")
+        run = part.runner(checkpoint, compute)
+        size = checkpoint.run.get("settings", {}).get("size", PUBLISHED_SIDE)
+    else:
+        part = Method.named(name, given or Given())
+        run = partial(part.enhance, **part.options)
+        if part.bundled:
+            checkpoint = checkpoint or read_checkpoint(bundled("suve_models", part.bundled), [name])
+            run = partial(run, checkpoint=checkpoint)
+    about = part.described() | ({"terms": checkpoint.terms} if checkpoint else {})
+    seen = read_seen(checkpoint.run) if checkpoint else {}
+    run = run if strength == 1 else partial(_weakened, run, strength)
+    return Enhancer(name, run, size, strategy, about, seen)
+
+
+def _weakened(
+    method: Transform, strength: float, frames: Iterable[np.ndarray]
+) -> Iterator[np.ndarray]:
+    for frame, result in keeping_tags(method, ((frame, frame) for frame in frames)):
+        yield cv2.addWeighted(result, strength, frame, 1 - strength, 0)

@@ -20,9 +20,13 @@ class PublishedLayout(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Network(Part):
-    """A network: `training(settings, data, compute)` trains it, and a `runner` enhances."""
+    """A network: `training(settings, data, compute)` trains it, and a `runner` enhances.
+
+    `data` is one path, or all that were given if the network `mixes_data`.
+    """
 
     kind = NETWORKS
     training: Callable[..., Any]
     runner: Callable[[Checkpoint, Compute], Transform] | None = None
+    mixes_data: bool = False
     published: PublishedLayout | None = None

@@ -6,19 +6,27 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import default_collate
 
 from suve.compute import Compute, Precision
-from suve.errors import SuveError
 from suve.images import Size, read_image, resize, resize_nearest
 from suve.nets import Network
 from suve.renderers.lite import describe_style
-from suve.renderers.lite.model import HEADS, TRAINING_DEPTH, LiteConfig, run_members, water_terms
+from suve.renderers.lite.model import TRAINING_DEPTH, LiteConfig, run_members, water_terms
 from suve.renderers.water_torch import stretch, submerge
 from suve.settings import Bounded, Count, NonNegative, Positive
 from suve.styles.style import PHOTO_SIZE, Style
-from suve.training.base import Attempt, Batch, Drawn, Phase, Training, TrainingSettings
+from suve.training.base import (
+    Attempt,
+    Batch,
+    Drawn,
+    Phase,
+    Training,
+    TrainingSettings,
+    initial_weights,
+    shared_out,
+)
 from suve.training.photo_pairs import PhotoPair, find_photo_pairs
 
 
@@ -54,16 +62,6 @@ def _jittered(jitter: float, loaded: tuple, random: np.random.Generator) -> Batc
     return _example(style, clean, photo, random.lognormal(0, jitter))
 
 
-def _initial_weights(config: LiteConfig) -> nn.ParameterDict:
-    """Random weights with the heads at zero, so that the network starts as physical water."""
-    weights = nn.ParameterDict()
-    shapes = config.shapes()
-    for name, shape in shapes.items():
-        bound = 0 if name.startswith(HEADS) else shapes[name.replace("bias", "weight")][1] ** -0.5
-        weights[name] = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
-    return weights
-
-
 class LiteTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
@@ -71,7 +69,7 @@ class LiteTraining(Training):
         grids = [_load(pair, Size(settings.size, settings.size)) for pair in self.pairs.train]
         self.examples = Drawn(grids, partial(_jittered, settings.exposure_jitter))
         self.data_record = self.pairs.record
-        self.network = _initial_weights(settings.network).to(compute.device)
+        self.network = initial_weights(settings.network.shapes()).to(compute.device)
         self.weights = dict(self.network.named_parameters())
         rate, decay = settings.learning_rate, settings.weight_decay
         optimiser = torch.optim.AdamW(self.weights.values(), rate, weight_decay=decay, fused=True)
@@ -87,9 +85,7 @@ class LiteTraining(Training):
     def _loss(self, batch: Batch) -> Tensor:
         """The mean log error, which is PSNR upside down. Each member gets its own examples."""
         members = self.settings.network.members
-        if len(batch["clean"]) % members:
-            raise SuveError("each process's share of batch_size must divide by network.members")
-        shares = (batch[key].unflatten(0, (members, -1)) for key in ("overall", "local"))
+        shares = (shared_out(batch[key], members) for key in ("overall", "local"))
         outputs = (output.flatten(0, 1) for output in run_members(torch, self.weights, *shares))
         error = (self._render(batch, *outputs) - batch["underwater"]).square().mean((1, 2, 3))
         return (error + 1e-3).log().mean()

@@ -12,6 +12,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from suve.compute import Compute, Precision
+from suve.errors import SuveError
 from suve.settings import Bounded, Count, Natural, Positive, Schema
 
 Batch = Mapping[str, Tensor]
@@ -110,3 +111,19 @@ class Training(ABC):
         """Move a batch to the device, where its images turn from bytes into floats in 0..1."""
         moved = {key: v.to(self.compute.device, non_blocking=True) for key, v in batch.items()}
         return {key: v / 255 if v.dtype == torch.uint8 else v for key, v in moved.items()}
+
+
+def initial_weights(shapes: Mapping[str, tuple[int, ...]]) -> nn.ParameterDict:
+    """An ensemble's weights. Its heads are zero, so it starts as its plain formula."""
+    weights = nn.ParameterDict()
+    for name, shape in shapes.items():
+        bound = 0 if "head" in name else shapes[name.replace("bias", "weight")][1] ** -0.5
+        weights[name] = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+    return weights
+
+
+def shared_out(examples: Tensor, members: int) -> Tensor:
+    """A batch as an equal share for each member of an ensemble."""
+    if len(examples) % members:
+        raise SuveError("each process's share of batch_size must divide by network.members")
+    return examples.unflatten(0, (members, -1))

@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,12 +43,14 @@ class Progress:
 
 
 def train(
-    network: Any, data: Path, out: Path, config: str | None, device: str, **flags: Any
+    network: Any, data: Sequence[Path], out: Path, config: str | None, device: str, **flags: Any
 ) -> Progress | None:
     """Train with the network's own settings, overridden by `config` and then by `flags`.
 
     Under torchrun, only the first rank speaks and gets a result.
     """
+    if len(data) > 1 and not network.mixes_data:
+        raise SuveError(f"--data can be given only once for {network.name}")
     given, shipped = Given(**flags), [path.stem for path in bundled("suve_models").glob("*.yaml")]
     if config and config != network.name:
         if config in shipped and not config.startswith(network.name):
@@ -64,7 +66,8 @@ def train(
         if not ranks.leads:
             log.setLevel(logging.ERROR)
         compute = choose_compute(ranks.device, settings.precision)
-        progress = Trainer(network, network.training(settings, data, compute), out, ranks).train()
+        training = network.training(settings, data if network.mixes_data else data[0], compute)
+        progress = Trainer(network, training, out, ranks).train()
     return progress if ranks.leads else None
 
 

@@ -10,7 +10,11 @@ from suve.parts import METHODS, Part
 
 @dataclass(frozen=True, kw_only=True)
 class Method(Part):
-    """`enhance(frames)` yields an RGB uint8 frame for each of one clip's."""
+    """`enhance(frames)` yields an RGB uint8 frame for each of one clip's.
+
+    A method with `bundled` weights also gets them, or those of --weights, as `checkpoint`.
+    """
 
     kind = METHODS
     enhance: Callable[..., Iterator[np.ndarray]]
+    bundled: str = ""

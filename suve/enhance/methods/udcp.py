@@ -6,20 +6,14 @@ import numpy as np
 
 import gupdm_aug
 from suve.enhance.methods import Method
-
-# How far the water's colour moves towards each new frame's estimate, which alone would flicker.
-ATMOSPHERE_RATE = 0.1
+from suve.enhance.smoothing import with_smoothed
 
 
 def _udcp(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    atmosphere = None
-    for frame in frames:
-        seen = gupdm_aug.estimate_atmosphere(frame)
-        atmosphere = seen if atmosphere is None else atmosphere
-        atmosphere = atmosphere + ATMOSPHERE_RATE * (seen - atmosphere)
+    for frame, atmosphere in with_smoothed(gupdm_aug.estimate_atmosphere, frames):
         yield gupdm_aug.restore(
             frame, gupdm_aug.estimate_transmission(frame, atmosphere), atmosphere
         )
 
 
-PART = Method(enhance=_udcp, credits={"Drews et al. 2013": "The prior."})
+PART = Method(enhance=_udcp, revision=2, credits={"Drews et al. 2013": "The prior."})

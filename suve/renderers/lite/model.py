@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+from suve.ensembles import layer_shapes, sigmoid
 from suve.settings import Count, Schema
 
 OVERALL_FEATURES, LOCAL_FEATURES = 13, 9
@@ -16,7 +17,6 @@ TRAINING_DEPTH = 3.0
 # The share of light left at that depth. The bounds make every style fade with distance.
 LEAST_TRANSMISSION, MOST_TRANSMISSION = 0.2, 0.8
 USUAL_BRIGHTNESS = 0.45  # of a cleaned photo
-HEADS = ("overall_head", "local_head")
 
 
 class LiteConfig(Schema, frozen=True):
@@ -35,11 +35,7 @@ class LiteConfig(Schema, frozen=True):
             "local_2": (self.width, self.width),
             "local_head": (self.width, 6),
         }
-        return {
-            f"{name}_{part}": (self.members, rows, outputs)
-            for name, (inputs, outputs) in layers.items()
-            for part, rows in (("weight", inputs), ("bias", 1))
-        }
+        return layer_shapes(self.members, layers)
 
 
 def run_members(xp: ModuleType, weights: Mapping[str, Any], overall: Any, local: Any) -> Any:
@@ -51,7 +47,7 @@ def run_members(xp: ModuleType, weights: Mapping[str, Any], overall: Any, local:
         return rows.reshape(len(rows), *x.shape[1:-1], -1)
 
     def swish(x: Any) -> Any:
-        return x * _sigmoid(xp, 1.7 * x)
+        return x * sigmoid(xp, 1.7 * x)
 
     code = swish(layer("overall_2", swish(layer("overall_1", overall))))
     places = swish(layer("local_1", local) + layer("overall_to_local", code)[:, :, None, None])
@@ -72,8 +68,8 @@ def water_terms(
         return mean_colour[:, None, None] * shading / shading.mean((1, 2))[:, None, None]
 
     span = MOST_TRANSMISSION - LEAST_TRANSMISSION
-    green, blue = _sigmoid(xp, overall[:, 1] + 0.5), _sigmoid(xp, overall[:, 2] + 0.5)
-    red = green * _sigmoid(xp, overall[:, 0] + 2)
+    green, blue = sigmoid(xp, overall[:, 1] + 0.5), sigmoid(xp, overall[:, 2] + 0.5)
+    red = green * sigmoid(xp, overall[:, 0] + 2)
     transmission = LEAST_TRANSMISSION + span * xp.stack([red, green, blue], 1)
     curve = xp.tanh(overall[:, 3:6])
     shares = xp.exp(overall[:, 6:].reshape(-1, 3, 3))
@@ -82,7 +78,3 @@ def water_terms(
     light = (shaded(log_shading) + 0.01) / USUAL_BRIGHTNESS * xp.exp(local[..., 3:])
     ambient = shaded(log_shading + local[..., :3]).clip(0, 1)
     return -xp.log(transmission) / TRAINING_DEPTH, curve, mixing, light, ambient
-
-
-def _sigmoid(xp: ModuleType, x: Any) -> Any:
-    return xp.sigmoid(x) if hasattr(xp, "sigmoid") else (1 + xp.tanh(x / 2)) / 2
