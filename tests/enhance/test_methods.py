@@ -20,7 +20,7 @@ from suve.metrics import psnr
 from suve.settings import bundled
 
 METHODS = ["realtime", "stretch", "grey-world", "clahe"]
-SIZE = (90, 160)
+SIZE = (180, 320)
 
 
 def enhanced(method, frames, **options):
@@ -45,9 +45,9 @@ def test_a_still_scene_is_steady_and_a_cut_is_followed(method, seed):
 def test_a_diver_in_one_corner_does_not_pump_the_rest(diver):
     frames = noisy(underwater_photo(1, SIZE)[0], 40)
     for number, frame in enumerate(frames[10:]):
-        frame[: number + 5, : 2 * number + 5] = diver
-    rest = enhanced("realtime", frames)[:, 45:, 80:].mean((1, 2))
-    alone = enhanced("realtime", frames[-1:])[0, 45:, 80:].mean((0, 1))
+        frame[: 2 * number + 10, : 4 * number + 10] = diver
+    rest = enhanced("realtime", frames)[:, 90:, 160:].mean((1, 2))
+    alone = enhanced("realtime", frames[-1:])[0, 90:, 160:].mean((0, 1))
     assert np.abs(rest - rest[9]).max() < 1.5 and np.abs(alone - rest[9]).max() > 6
 
 
