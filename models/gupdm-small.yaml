@@ -9,5 +9,6 @@ tds_learning_rate: 1e-5
 schedule: cosine
 warmup_steps: 30
 validate_every: 110
+fresh: true
 network:
   width: 16

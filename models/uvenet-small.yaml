@@ -5,6 +5,7 @@ size: 96
 learning_rate: 2e-3
 warmup_steps: 50
 validate_every: 250
+fresh: true
 network:
   widths: [32, 64, 96, 128]
   depths: [1, 1, 2, 1]

@@ -2,4 +2,5 @@
 #   suve build --nyu PATH --recipe paper --weights UWNR.pk --styles UIEB/raw-890
 renderer: uwnr
 require_styles: true
+grade: false
 max_videos: 280

@@ -70,7 +70,7 @@ def render(
     look = Look([Style.from_photo(photos[0])], Size.of(frames[0]), crop=False)
     with frame_pool(cores := usable_cores()) as pool:
         threads = Threads(pool, cores) if len(frames) > loaded.batch else None
-        list(run_chain(Footage(range(len(frames)), read), look, loaded, threads, write)[1])
+        list(run_chain(Footage(range(len(frames)), read), look, loaded, threads, write).frames)
     if is_tensor(video):
         return (video.new_tensor(result) / 255).movedim(-1, -3).reshape(video.shape)
     return result.reshape(np.shape(video))

@@ -47,6 +47,11 @@ source_options = [
     "--weights", type=EXISTING, help="A renderer's checkpoint; alone, it selects that one."
 )
 @click.option("--styles", type=EXISTING, help="Draw styles from these underwater photos.")
+@click.option(
+    "--grade/--no-grade",
+    default=None,
+    help="Balance each video's colours, or keep the source's.  [default: grade]",
+)
 @click.option("--variants", type=int, help="Underwater versions of each video.  [default: 3]")
 @click.option("--stride", type=int, help="Keep every Nth frame.  [default: 5 for raw NYU, else 1]")
 @click.option("--size", metavar="HxW", help="The frames' size.  [default: 460x620]")

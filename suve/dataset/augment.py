@@ -5,7 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from suve.images import Size
+
 TURNS = 8
+LEAST_SHOWN = 0.45  # of the longest side that a part can have
 
 
 def turned(images: np.ndarray, turn: int) -> np.ndarray:
@@ -20,6 +23,14 @@ def random_crop(
     height, width = next(iter(images.values())).shape[:2]
     top, left = random.integers(height - length + 1), random.integers(width - length + 1)
     return {key: image[top : top + length, left : left + length] for key, image in images.items()}
+
+
+def random_part(whole: Size, shape: Size, random: np.random.Generator) -> tuple[slice, ...]:
+    """The rows and columns of a random part of a frame, with the proportions of `shape`."""
+    scale = min(np.divide(whole, shape)) * random.uniform(LEAST_SHOWN, 1)
+    sides = np.maximum(np.multiply(shape, scale).astype(int), 1)
+    corner = random.integers(whole - sides + 1)
+    return tuple(map(slice, corner, corner + sides))
 
 
 def as_tensors(images: Mapping[str, np.ndarray], turn: int = 0) -> dict[str, torch.Tensor]:

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from suve.dataset.augment import TURNS, as_tensors
-from suve.dataset.format import open_file
+from suve.dataset.augment import TURNS, as_tensors, random_part
+from suve.dataset.format import open_file, read_header
+from suve.dataset.fresh import FreshWater, why_not_drawn_again
 from suve.dataset.reader import Pair, find_split, read_pairs
-from suve.errors import SuveError
-from suve.images import Size, resize
+from suve.errors import SuveError, log
+from suve.images import Size, resize, resize_nearest
 
 
 class ClipDataset(Dataset[dict[str, torch.Tensor]]):
@@ -22,7 +23,10 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
     An item is {"underwater": (frames,3,H,W), "clean": (3,H,W)}, as floats in 0..1. At a video's
     ends its first or last frame is repeated. `size` is a length, (height, width), or None for the
     stored size. `augment` flips and turns each item as a whole; by default it is on for train.h5
-    only. An item depends on its index, `seed` and `set_epoch`, never on the worker that loads it.
+    only. `crop` shows a random part of the frame. `fresh` draws new water for each item, with
+    the renderer's `weights` if the dataset was not built with the bundled ones.
+
+    An item depends on its index, `seed` and `set_epoch`, never on the worker that loads it.
     """
 
     def __init__(
@@ -33,6 +37,9 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         *,
         augment: bool | None = None,
         seed: int = 0,
+        fresh: bool = False,
+        crop: bool = False,
+        weights: str | os.PathLike[str] | None = None,
     ) -> None:
         if frames < 1 or frames % 2 == 0:
             raise SuveError(f"frames must be odd, so that a window has a centre; not {frames}")
@@ -44,7 +51,18 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         with open_file(file) as split:
             self.side = split.attrs["split"]
         self.augment = self.side == "train" if augment is None else augment
-        self.frames, self.seed, self.epoch = frames, seed, 0
+        self.frames, self.seed, self.epoch, self.crop = frames, seed, 0, crop
+        self.water: FreshWater | None = None
+        if fresh and self.pairs:
+            video, weights = (
+                read_header(self.pairs[0].clean.path),
+                Path(weights) if weights else None,
+            )
+            if not video.has_depth:
+                raise SuveError(f"{file} has no depth, so no fresh water can be drawn for it")
+            if why := why_not_drawn_again(video, weights):
+                log.warning(f"Fresh water for {file} is of the default kind, as {why}.")
+            self.water = FreshWater(video, weights)
 
     def _use(self, pairs: list[Pair]) -> None:
         self.pairs = pairs
@@ -56,7 +74,7 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         return subset
 
     def set_epoch(self, epoch: int) -> None:
-        """Draw new flips and turns. Call it before each epoch."""
+        """Draw new flips, turns, crops and fresh water. Call it before each epoch."""
         self.epoch = epoch
 
     def __len__(self) -> int:
@@ -64,19 +82,27 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
 
     def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
         index = range(len(self))[index]
-        random = np.random.default_rng([self.seed, self.epoch, index]) if self.augment else None
+        random = np.random.default_rng([self.seed, self.epoch, index])
         return {key: levels / 255 for key, levels in self.draw(index, random).items()}
 
-    def draw(self, index: int, random: np.random.Generator | None) -> dict[str, torch.Tensor]:
-        """The item as uint8, flipped and turned by `random` if there is one."""
+    def draw(self, index: int, random: np.random.Generator) -> dict[str, torch.Tensor]:
+        """The item as uint8, with every choice taken from `random`."""
         which = int(np.searchsorted(self._starts, index, side="right")) - 1
         pair, centre = self.pairs[which], index - self._starts[which]
         size = self.size or pair.clean.size
-        places = (centre - self.frames // 2 + np.arange(self.frames)).clip(0, len(pair.clean) - 1)
-        decoded = {place: resize(pair.underwater[place], size) for place in set(places)}
-        images = {
-            "underwater": np.stack([decoded[place] for place in places]),
-            "clean": resize(pair.clean[centre], size),
-        }
         turns = TURNS if size.height == size.width else TURNS // 2  # a batch has one shape
-        return as_tensors(images, int(random.integers(turns)) if random else 0)
+        turn = int(random.integers(turns)) if self.augment else 0
+        part = random_part(pair.clean.size, size, random) if self.crop else ...
+        window = (centre - self.frames // 2 + np.arange(self.frames)).clip(0, len(pair.clean) - 1)
+        places = range(window[0], window[-1] + 1)
+        if self.water and pair.depth:
+            cleans = [resize(pair.clean[place][part], size) for place in places]
+            depths = [resize_nearest(pair.depth[place][part], size) for place in places]
+            underwater, clean = (
+                self.water.render(cleans, depths, random),
+                cleans[centre - window[0]],
+            )
+        else:
+            underwater = np.stack([resize(pair.underwater[place][part], size) for place in places])
+            clean = resize(pair.clean[centre][part], size)
+        return as_tensors({"underwater": underwater[window - window[0]], "clean": clean}, turn)

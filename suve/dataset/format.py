@@ -25,7 +25,7 @@ MANIFEST = "release.json"
 
 # The settings that all videos of a dataset have alike. The others are their sources'.
 SHARED_SETTINGS = {"renderer", "renderer_settings", "weights", "precision", "styles", "effects"}
-SHARED_SETTINGS |= {"variants", "size", "seed", "revisions"}
+SHARED_SETTINGS |= {"variants", "size", "seed", "revisions", "grade"}
 
 
 class DamagedFile(SuveError):
@@ -40,6 +40,7 @@ class VideoHeader:
     size: Size
     styles: tuple[str, ...]
     has_depth: bool
+    has_times: bool
     settings: Mapping[str, Any]
     fingerprint: str
     inputs: str
@@ -113,6 +114,7 @@ def read_header(path: Path) -> VideoHeader:
             size=Size(height, width),
             styles=tuple(variant.attrs["style"] for variant in variants_of(file)),
             has_depth="depth" in file,
+            has_times="time" in file,
             # suve 0.1.0 had one revision for everything, which was 1, as each part's is at first.
             settings={k: v for k, v in json.loads(file.attrs["recipe"]).items() if k != "revision"},
             fingerprint=file.attrs["fingerprint"],

@@ -80,6 +80,7 @@ class Pair:
     style: str
     underwater: Frames
     clean: Frames
+    depth: Frames | None
 
     @property
     def scene(self) -> str:
@@ -97,7 +98,7 @@ def find_split(path: Path, side: str) -> Path:
 def read_pairs(path: Path) -> list[Pair]:
     """The pairs of train.h5 or test.h5, which must be up to date."""
     pairs = []
-    cleans: dict[str, Frames] = {}
+    shared: dict[str, tuple[Frames, Frames | None]] = {}
     with open_file(path) as split:
         if "split" not in split.attrs:
             raise SuveError(f"{path} is not a split file such as train.h5 or test.h5")
@@ -107,11 +108,12 @@ def read_pairs(path: Path) -> list[Pair]:
             places = [split_file.parent / link.filename for split_file in (path, path.resolve())]
             file = next(filter(Path.exists, places), places[0])
             with open_file(file) as video:
-                if link.filename not in cleans:
-                    cleans[link.filename] = Frames(file, video["clean"])
+                if link.filename not in shared:
+                    depth = Frames(file, video["depth"]) if "depth" in video else None
+                    shared[link.filename] = Frames(file, video["clean"]), depth
                 variant = video[link.path]
                 style, underwater = variant.attrs["style"], Frames(file, variant)
-                pairs.append(Pair(name, "", style, underwater, cleans[link.filename]))
+                pairs.append(Pair(name, "", style, underwater, *shared[link.filename]))
     if not pairs:
         return []
     headers = read_headers(folder := file.parents[1])

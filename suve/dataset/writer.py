@@ -24,6 +24,7 @@ class PackedFrame(NamedTuple):
     chunks: Mapping[str, bytes]
     signatures: np.ndarray
     depth_figures: DepthFigures | None
+    time: float | None
 
 
 def pack_frame(
@@ -33,6 +34,7 @@ def pack_frame(
     depth: np.ndarray | None = None,
     measured: np.ndarray | None = None,
     source_signature: np.ndarray | None = None,
+    time: float | None = None,
 ) -> PackedFrame:
     """Compress one frame's arrays. It releases the GIL, so call it from many threads."""
     arrays = {"clean": clean, "depth": depth, "measured": measured}
@@ -46,6 +48,7 @@ def pack_frame(
         {name: pack(array) for name, array in arrays.items() if array is not None},
         np.array(signatures),
         None if depth is None or measured is None else DepthFigures.of_frame(depth, measured),
+        time,
     )
 
 
@@ -96,6 +99,7 @@ class VideoWriter:
         self._size, self._most_frames = size, most_frames
         self._arrays: dict[str, h5py.Dataset] = {}
         self.numbers: list[int] = []
+        self._times: list[float] = []
         self._signatures: list[bytes] = []
         self._depth_figures: list[DepthFigures] = []
 
@@ -108,6 +112,7 @@ class VideoWriter:
             array.id.write_direct_chunk(corner, chunk)
         self._raw.raise_error()
         self.numbers.append(frame.number)
+        self._times += [] if frame.time is None else [frame.time]
         self._signatures.append(frame.signatures.tobytes())
         self._depth_figures += [frame.depth_figures] if frame.depth_figures else []
 
@@ -131,13 +136,17 @@ class VideoWriter:
         inputs: str,
         variants: Sequence[Mapping[str, Any]],
         skipped: Sequence[Mapping[str, Any]] = (),
-        **more_attributes: str,
+        **more_attributes: Any,
     ) -> None:
         """Write the header. `inputs` hashes the source; `variants` are each one's attributes."""
         for array in self._arrays.values():
             array.resize(len(self.numbers), axis=0)
         numbers = np.array(self.numbers, np.int64)
         self._file.create_dataset("frame", data=numbers, compression="gzip")
+        if self._times:
+            self._file.create_dataset("time", data=self._times, compression="gzip")
+        if len(steps := np.diff(self._times)) and (step := np.median(steps)) > 0:
+            self._file.attrs["frame_rate"] = round(1 / step, 3)
         for k, attributes in enumerate(variants):
             self._arrays[f"underwater/{k}"].attrs.update(attributes)
         if self._depth_figures:

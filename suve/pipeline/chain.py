@@ -1,10 +1,12 @@
 """The stages that turn RGB-D frames into underwater ones, for `suve build` and `suve.render`."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from suve.effects import Effect
@@ -15,11 +17,11 @@ from suve.renderers import VideoRenderer
 from suve.renderers.choice import LoadedRenderer
 from suve.stages import Frame, Stage, Threads, each, run_stages
 from suve.streams import evenly_spaced
+from suve.styles.grade import fit_grade
 from suve.styles.style import Style
 
 # Of the code that belongs to no source, renderer or effect. Raise one when its pixels change.
-REVISIONS = {"fill": 1, "crop": 1, "styles": 1}
-DEPTH_SAMPLES = 16
+REVISIONS = {"fill": 1, "crop": 1, "styles": 1, "grade": 1}
 
 
 class Footage(NamedTuple):
@@ -31,13 +33,53 @@ class Footage(NamedTuple):
 
 
 class Look(NamedTuple):
-    """What is fixed for a whole video: each variant's style and effects, and the frames' size."""
+    """What is fixed for a whole video: each variant's style and effects, and the frames' size.
+
+    Without a `grade_seed`, the colours stay the source's.
+    """
 
     styles: Sequence[Style]
     size: Size
     crop: bool = True
     squeeze: bool = False
     effects: Sequence[tuple[Effect, Sequence[Mapping[str, Any]]]] = ()
+    grade_seed: int | None = None
+
+
+class Chain(NamedTuple):
+    """What was drawn for the video and for each variant, and the stream of its finished frames."""
+
+    video: dict[str, Any]
+    variants: list[dict[str, Any]]
+    frames: Generator[Any, None, None]
+
+
+class _CleanFrames:
+    """Reads, fills and crops each frame once, though a few are looked at before their turn."""
+
+    def __init__(self, footage: Footage, look: Look, samples: int, threads: Threads | None) -> None:
+        self.unread, self.threads = footage.unread, threads
+        self.stages = [
+            each(footage.read),
+            each(footage.register),
+            each(_fill),
+            each(partial(_crop, look)),
+        ]
+        self.spans = pairwise([*evenly_spaced(len(self.unread), samples), len(self.unread)])
+        self.early: dict[int, Frame] = {}
+
+    def take(self, index: int) -> Frame | None:
+        return self.early.pop(index, None) or next(
+            run_stages(self.stages, [self.unread[index]]), None
+        )
+
+    def samples(self) -> Iterator[Frame]:
+        """From all over the clip, the first usable frame at each place. Made once, if read."""
+        self.early.update(run_stages([each(self._first_usable)], self.spans, self.threads))
+        yield from map(copy, self.early.values())
+
+    def _first_usable(self, span: tuple[int, int]) -> tuple[int, Frame] | None:
+        return next(((index, frame) for index in range(*span) if (frame := self.take(index))), None)
 
 
 def run_chain(
@@ -46,22 +88,22 @@ def run_chain(
     renderer: LoadedRenderer,
     threads: Threads | None,
     write: Callable[[Frame], Any],
-) -> tuple[list[dict[str, Any]], Generator[Any, None, None]]:
-    """Each variant's parameters, and a stream of what `write` makes of each finished frame."""
-    clean = [
-        each(footage.read),
-        each(footage.register),
-        each(_fill),
-        each(partial(_crop, look)),
-    ]
-    water = renderer.prepare(look.styles, look.size, _depth_samples(clean, footage.unread))
-    stages = [
-        *clean,
+) -> Chain:
+    """Start a clip. Its stream holds what `write` makes of each finished frame."""
+    clean = _CleanFrames(footage, look, renderer.sampled_frames, threads)
+    stages, video = [each(clean.take)], {}
+    if look.grade_seed is not None:
+        colours = [frame.colour for frame in clean.samples()]
+        video["grade"] = fit_grade(colours, np.random.default_rng(look.grade_seed))
+        stages.append(each(partial(_grade, video["grade"])))
+    water = renderer.prepare(look.styles, look.size, (f.millimetres for f in clean.samples()))
+    stages += [
         Stage(partial(_submerge, water)),
         *(effect.stage(drawn) for effect, drawn in look.effects),
         each(write),
     ]
-    return _parameters(look, water), run_stages(stages, footage.unread, threads, renderer.batch)
+    frames = run_stages(stages, range(len(footage.unread)), threads, renderer.batch)
+    return Chain(video, _parameters(look, water), frames)
 
 
 def raised_revisions(*parts: Part) -> dict[str, int]:
@@ -93,10 +135,9 @@ def _submerge(water: VideoRenderer, frames: list[Frame]) -> list[Frame]:
     return frames
 
 
-def _depth_samples(clean: Sequence[Stage], unread: Sequence[Any]) -> Iterator[np.ndarray]:
-    """From all over the clip: at each place, the depth of the first usable frame."""
-    for start, stop in pairwise([*evenly_spaced(len(unread), DEPTH_SAMPLES), len(unread)]):
-        yield from (frame.millimetres for frame in islice(run_stages(clean, unread[start:stop]), 1))
+def _grade(table: np.ndarray, frame: Frame) -> Frame:
+    frame.colour = cv2.LUT(frame.colour, table[None])
+    return frame
 
 
 def _parameters(look: Look, water: VideoRenderer) -> list[dict[str, Any]]:

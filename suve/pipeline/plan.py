@@ -25,7 +25,6 @@ from suve.pipeline.resume import claim_videos, find_outdated, read_finished
 from suve.pipeline.video import VideoTask
 from suve.settings import changed_values
 from suve.sources.scene import FoundScenes, Scene, room_of
-from suve.styles.generator import generate_style
 from suve.styles.photos import divide_styles, find_photos, load_styles
 from suve.styles.style import Style
 
@@ -141,6 +140,7 @@ class Planner:
         rarely_set = {
             "renderer_settings": changed_values(renderer.chosen),
             "effects": {effect.name: changed_values(effect.chosen) for effect in self.effects},
+            "grade": self.recipe.grade,
             "revisions": raised_revisions(renderer, *self.effects),
         }
         return {
@@ -180,10 +180,18 @@ class Planner:
 
     def _task(self, name: str, photos: Mapping[str, list[Style]]) -> VideoTask:
         recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
-        styles = _draw_styles(name, recipe, photos.get(settings["style_pool"]))
+        styles = self._draw_styles(name, photos.get(settings["style_pool"]))
         effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
-        look = Look(styles, self.size, True, self.source.squeezes, effects)
+        grade_seed = int(digest([recipe.seed, name, "grade"]), 16) if recipe.grade else None
+        look = Look(styles, self.size, True, self.source.squeezes, effects, grade_seed)
         return VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
+
+    def _draw_styles(self, scene: str, photos: list[Style] | None) -> list[Style]:
+        random = np.random.default_rng(int(digest([self.recipe.seed, scene]), 16))
+        if photos is None:
+            return [self.renderer.part.draw_style(random) for _ in range(self.recipe.variants)]
+        chosen = random.choice(len(photos), self.recipe.variants, replace=False)
+        return [replace(photos[index], seed=int(random.integers(2**63))) for index in chosen]
 
 
 def _tell_of_copies(
@@ -195,13 +203,6 @@ def _tell_of_copies(
     for room in sorted({h.room for h in headers if (h.name, h.room) not in known}):
         if len(names[room]) > 1:
             log.info("These share footage, so they are one room: %s.", some_of(names[room]))
-
-
-def _draw_styles(scene: str, recipe: Recipe, photos: list[Style] | None) -> list[Style]:
-    random = np.random.default_rng(int(digest([recipe.seed, scene]), 16))
-    if photos is None:
-        return [generate_style(random) for _ in range(recipe.variants)]
-    return [photos[index] for index in random.choice(len(photos), recipe.variants, replace=False)]
 
 
 def _draw_effect(scene: str, recipe: Recipe, effect: Effect) -> list[Mapping[str, Any]]:

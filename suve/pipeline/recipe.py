@@ -33,6 +33,7 @@ class Recipe(Schema, frozen=True):
     styles: Path | None = None
     require_styles: bool = False
     effects: dict[str, dict[str, Any] | None] | None = None
+    grade: bool = True
     variants: Annotated[int, msgspec.Meta(ge=1, le=256)] = 3
     stride: Count | None = None
     size: str = "460x620"

@@ -76,7 +76,7 @@ def build_video(
     """Write the task's file. `count` is told of each frame, and may raise to stop."""
     scene, stamp, reader = task.scene, task.scene.stamp(), _SceneReader(task.scene)
     footage = Footage(scene.frames, reader.read, reader.register)
-    variants, packed = run_chain(footage, task.look, renderer, threads, _pack)
+    video, variants, packed = run_chain(footage, task.look, renderer, threads, _pack)
     with video_writer(task.path, task.look.size, len(scene.frames)) as writer, closing(packed):
         for frame in packed:
             writer.append(frame)
@@ -95,10 +95,13 @@ def build_video(
             inputs_stamp="" if unread else stamp,  # so that a rerun tries those frames again
             weights_name=as_text(weights.name) if (weights := task.renderer.weights) else "",
             weights_terms=task.renderer.terms,
+            **video,
         )
     return BuiltVideo(len(writer.numbers), skipped)
 
 
 def _pack(frame: Frame) -> PackedFrame:
     depth = frame.millimetres, frame.measured
-    return pack_frame(frame.number, frame.colour, frame.underwater, *depth, frame.signature)
+    return pack_frame(
+        frame.number, frame.colour, frame.underwater, *depth, frame.signature, frame.time
+    )

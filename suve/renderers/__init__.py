@@ -8,6 +8,7 @@ import numpy as np
 
 from suve.images import Size
 from suve.parts import RENDERERS, Part
+from suve.styles.generator import generate_style
 from suve.styles.style import Style
 
 
@@ -31,7 +32,8 @@ class Renderer(Part):
     """`load(checkpoint, compute)` runs once for each device.
 
     It takes weights if it has `bundled` ones, which owe `bundled_credits`, or says where to
-    `get_weights`. Only one that `is_heavy` gains from a GPU or from fewer bits.
+    `get_weights`. Only one that `is_heavy` gains from a GPU or from fewer bits. `draw_style`
+    gives a built-in style. The depth that it is shown is that of `sampled_frames` frames.
     """
 
     kind = RENDERERS
@@ -40,3 +42,5 @@ class Renderer(Part):
     bundled_credits: Mapping[str, str] = field(default_factory=dict)
     get_weights: str = ""
     is_heavy: bool = False
+    draw_style: Callable[[np.random.Generator], Style] = generate_style
+    sampled_frames: int = 6

@@ -19,6 +19,7 @@ CUDA_BATCH = 8
 class LoadedRenderer(NamedTuple):
     prepare: Prepare
     device: str
+    sampled_frames: int
 
     @property
     def batch(self) -> int:
@@ -44,7 +45,8 @@ class RendererChoice:
         if self.weights and sha256_of(self.weights) != self.weights_sha256:
             raise SuveError(f"{self.weights} changed after the build began")
         compute = choose_compute(device, self.precision)
-        return LoadedRenderer(self.part.load(checkpoint, compute, **self.part.options), device)
+        prepare = self.part.load(checkpoint, compute, **self.part.options)
+        return LoadedRenderer(prepare, device, self.part.sampled_frames)
 
 
 def choose_renderer(

@@ -16,11 +16,15 @@ SHADING_SIDE = 16
 
 @dataclass(frozen=True, eq=False)
 class Style:
-    """`light_field` is (77,77,3) uint8; `mean_colour` is RGB in 0..1."""
+    """`light_field` is (77,77,3) uint8; `mean_colour` is RGB in 0..1.
+
+    `seed` decides whatever a renderer draws because the two leave it open.
+    """
 
     name: str
     light_field: np.ndarray
     mean_colour: np.ndarray
+    seed: int = 0
 
     @classmethod
     def from_photo(cls, photo: np.ndarray, name: str = "photo") -> "Style":

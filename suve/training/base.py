@@ -31,6 +31,7 @@ class TrainingSettings(Schema, frozen=True):
     warmup_steps: Natural = 0
     clip_norm: Positive | None = None
     accumulate: Count = 1
+    fresh: bool = False
     seed: Natural = 0
     precision: Precision = "auto"
     workers: Annotated[int, Meta(ge=0, le=256)] | None = None

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from suve.checkpoints.seen import record_seen
 from suve.dataset.clips import ClipDataset
 from suve.dataset.format import digest, read_header
+from suve.dataset.fresh import why_not_drawn_again
 from suve.dataset.reader import find_split
 from suve.dataset.rooms import read_signatures
 from suve.dataset.sides import Member, choose_sides
@@ -23,10 +26,10 @@ class Rooms(NamedTuple):
 
     def validation_items(self) -> list[dict]:
         places = evenly_spaced(len(self.validation), MOST_VALIDATION_WINDOWS)
-        return [self.validation.draw(place, None) for place in places]
+        return [self.validation.draw(place, np.random.default_rng(place)) for place in places]
 
 
-def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
+def hold_out_rooms(data: Path, frames: int, size: int, fresh: bool = False) -> Rooms:
     path = find_split(data, "train")
     clips = ClipDataset(path, frames, size)
     if clips.side != "train":
@@ -38,6 +41,12 @@ def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
     sides = choose_sides(videos, seed=0, share=VALIDATION_SHARE)
     rooms = {video.group for video in videos.values()}
     held = {videos[name].group for name, side in sides.items() if side == "test"}
+    validation = clips.in_rooms(held or rooms)
+    validation.augment = False
+    if fresh and (why := why_not_drawn_again(read_header(clips.pairs[0].clean.path))):
+        log.info(f"Training on the stored variants of {data}, not on fresh water, as {why}.")
+    elif fresh:
+        clips = ClipDataset(path, frames, size, fresh=True, crop=True)
     train = clips.in_rooms(rooms - held)
     said = f"Training on {counted(len(train), 'window')}; validating on {some_of(sorted(held))}."
     alone = "The training split has one room, so validation scores the room that it trains on."
@@ -48,4 +57,4 @@ def hold_out_rooms(data: Path, frames: int, size: int) -> Rooms:
         for some in (rooms - held, held)
     )
     record = {"data": digest([h.fingerprint for h in headers]), **record_seen(trained, validated)}
-    return Rooms(train, clips.in_rooms(held or rooms), record)
+    return Rooms(train, validation, record)

@@ -47,18 +47,8 @@ def command(dataset, pairs, tmp_path):
     def make(network, out, *flags, more=""):
         config = tmp_path / f"{out}.yaml"
         config.write_text(COMMON + CONFIGS[network] + more)
-        data = dataset if network == "uvenet" else pairs
-        return [
-            "train",
-            network,
-            "--data",
-            data,
-            "--config",
-            config,
-            "--out",
-            tmp_path / out,
-            *flags,
-        ]
+        data = [] if "--data" in flags else ["--data", dataset if network == "uvenet" else pairs]
+        return ["train", network, *data, "--config", config, "--out", tmp_path / out, *flags]
 
     return make
 

@@ -77,7 +77,7 @@ class GUPDMTraining(Training):
         super().__init__(settings, compute)
         count = settings.atmosphere_variants + settings.transmission_variants
         if data.is_file() or not data.exists() or (data / "videos").is_dir():
-            rooms = hold_out_rooms(data, 1, settings.size)
+            rooms = hold_out_rooms(data, 1, settings.size, settings.fresh)
             windows = range(len(rooms.train))
             self.examples = Drawn(windows, partial(_with_draws, rooms.train.draw, count))
             self.validation, self.data_record = rooms.validation_items(), rooms.record

@@ -58,6 +58,7 @@ class Settings(TrainingSettings, frozen=True):
     warmup_steps: Natural = 30
     validate_every: Count = 400
     precision: Precision = "fp32"
+    fresh: bool = True
     weight_decay: NonNegative = 0.3
     examples: Annotated[int, Meta(ge=1, le=10**6)] = 24_000
     dataset_share: Share = 0.3
@@ -95,7 +96,11 @@ def _as_pair(item: Batch) -> ImagePair:
 class RealtimeTraining(Training):
     def __init__(self, settings: Settings, data: Sequence[Path], compute: Compute) -> None:
         super().__init__(settings, compute)
-        datasets = [hold_out_rooms(path, 1, settings.size) for path in data if is_dataset(path)]
+        datasets = [
+            hold_out_rooms(path, 1, settings.size, settings.fresh)
+            for path in data
+            if is_dataset(path)
+        ]
         folders = [find_photo_pairs(path) for path in data if not is_dataset(path)]
         self.data_record = join_records([f.record for f in folders] + [d.record for d in datasets])
         photos = [_read(pair) for folder in folders for pair in folder.train]

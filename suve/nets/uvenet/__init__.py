@@ -38,7 +38,7 @@ def _window(clips: ClipDataset, vary: Redegrade, at: int, random: np.random.Gene
 class UVENetTraining(Training):
     def __init__(self, settings: Settings, data: Path, compute: Compute) -> None:
         super().__init__(settings, compute)
-        self.rooms = hold_out_rooms(data, settings.network.frames, settings.size)
+        self.rooms = hold_out_rooms(data, settings.network.frames, settings.size, settings.fresh)
         draw = partial(_window, self.rooms.train, Redegrade(settings.redegrade))
         self.examples = Drawn(range(len(self.rooms.train)), draw)
         self.data_record = self.rooms.record

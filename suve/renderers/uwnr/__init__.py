@@ -73,6 +73,7 @@ PART = Renderer(
     get_weights="Download its authors' checkpoint from https://drive.google.com/file/d/"
     "1gpWDBrsyzDkP-MgTTmi7AM_ZEcno03Dc/view, or make one with `suve train uwnr`.",
     is_heavy=True,
+    sampled_frames=16,
     credits={"uwnr": "The rendering network and the light-field map."},
     card="The UWNR network (Ye et al., 2022) turned each frame, its depth and the light-field map "
     "into an underwater frame.",
