@@ -22,6 +22,9 @@ class Frame:
 
     `time` is in seconds from the clip's start, `colour` is RGB uint8, and `depth` is float32
     metres, with 0 for a hole until it is filled. `underwater` holds an image for each variant.
+    `focal` is in pixels, with the principal point at the centre. `pose` is 4x4 and takes the
+    camera's metres (x right, y down, z ahead) to the world's. `small`, `small_before` and `link`
+    are how `suve.depth.steady` ties a frame to the one before.
     """
 
     number: int
@@ -31,6 +34,11 @@ class Frame:
     measured: Any = None
     signature: Any = None
     underwater: Any = None
+    focal: float = 0
+    pose: Any = None
+    small: Any = None
+    small_before: Any = None
+    link: Any = None
 
     @cached_property
     def millimetres(self) -> np.ndarray:
