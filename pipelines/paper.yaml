@@ -3,4 +3,5 @@
 renderer: uwnr
 require_styles: true
 grade: false
+steady: false
 max_videos: 280

@@ -17,24 +17,29 @@ import msgspec
 from suve.errors import SuveError
 from suve.settings import Given, Schema, changed_values
 
+ROOT = Path(__file__).parents[1]
+
 
 class Kind(NamedTuple):
     noun: str
-    package: str
+    packages: str
     between_words: str = "_"
 
     @cache  # noqa: B019 (there are six)
     def files(self) -> dict[str, Path]:
-        folder = Path(__file__).parents[1].joinpath(*self.package.split("."))
-        found = {path.stem: path for path in folder.glob("[!._]*.py")}
-        found |= {path.parent.name: path for path in folder.glob("*/__init__.py")}
+        found: dict[str, Path] = {}
+        for package in self.packages.split():
+            folder = ROOT.joinpath(*package.split("."))
+            found |= {path.stem: path for path in folder.glob("[!._]*.py")}
+            found |= {path.parent.name: path for path in folder.glob("*/__init__.py")}
         parts = {n: path for n, path in sorted(found.items()) if b"\nPART = " in path.read_bytes()}
-        return {name.replace("_", self.between_words): path for name, path in parts.items()}
+        return {n.rstrip("_").replace("_", self.between_words): path for n, path in parts.items()}
 
     def load(self, name: str) -> Any:
         if name not in self.files():
             raise SuveError(f"{self.noun} {name!r} is none of {', '.join(self.files())}")
-        return import_module(f"{self.package}.{name.replace('-', '_')}").PART
+        module = ".".join(self.files()[name].relative_to(ROOT).with_suffix("").parts)
+        return import_module(module.removesuffix(".__init__")).PART
 
     def outline(self, name: str) -> tuple[str, dict[str, str]]:
         """A part's summary and each setting's, read from its text so that --help stays instant."""
@@ -50,7 +55,8 @@ class Kind(NamedTuple):
         return (ast.get_docstring(module) or "").partition("\n")[0], settings
 
 
-SOURCES, RENDERERS = Kind("source", "suve.sources"), Kind("renderer", "suve.renderers")
+SOURCES = Kind("source", "suve.sources suve.dataset")
+RENDERERS = Kind("renderer", "suve.renderers")
 EFFECTS, METHODS = Kind("effect", "suve.effects"), Kind("method", "suve.enhance.methods", "-")
 METRICS, NETWORKS = Kind("metric", "suve.metrics"), Kind("network", "suve.nets")
 

@@ -33,7 +33,7 @@ class Frame:
     depth: np.ndarray
     measured: Any = None
     signature: Any = None
-    underwater: Any = None
+    underwater: Any = ()
     focal: float = 0
     pose: Any = None
     small: Any = None

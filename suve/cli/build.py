@@ -52,6 +52,13 @@ source_options = [
     default=None,
     help="Balance each video's colours, or keep the source's.  [default: grade]",
 )
+@click.option(
+    "--steady/--no-steady",
+    default=None,
+    help="Carry depth from frame to frame, or fill each alone.  [default: steady]",
+)
+@click.option("--compact", is_flag=True, default=None, help="Store training videos without water.")
+@click.option("--test-only", is_flag=True, default=None, help="Put every video on the test side.")
 @click.option("--variants", type=int, help="Underwater versions of each video.  [default: 3]")
 @click.option("--stride", type=int, help="Keep every Nth frame.  [default: 5 for raw NYU, else 1]")
 @click.option("--size", metavar="HxW", help="The frames' size.  [default: 460x620]")

@@ -48,7 +48,9 @@ def print_depth(depth: dict[str, Any] | None) -> None:
 
 def _composition(counts: dict[str, int]) -> str:
     nouns = ("pair", "video", "room", "style", "frame")
-    return ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
+    said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
+    compact = counts.get("compact_videos")
+    return f"{said}; {counted(compact, 'video')} compact, for fresh water" if compact else said
 
 
 @click.command("info")

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import Dataset
 
 from suve.dataset.augment import TURNS, as_tensors, random_part
-from suve.dataset.format import open_file, read_header
+from suve.dataset.format import compact_advice, open_file, read_header
 from suve.dataset.fresh import FreshWater, why_not_drawn_again
 from suve.dataset.reader import Pair, find_split, read_pairs
 from suve.errors import SuveError, log
@@ -63,6 +63,9 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
             if why := why_not_drawn_again(video, weights):
                 log.warning(f"Fresh water for {file} is of the default kind, as {why}.")
             self.water = FreshWater(video, weights)
+        elif any(pair.stored is None for pair in self.pairs):
+            advice = compact_advice(self.pairs[0].clean.path.parents[1])
+            raise SuveError(f"{advice} Or train on fresh water: fresh=True, or `fresh: true`.")
 
     def _use(self, pairs: list[Pair]) -> None:
         self.pairs = pairs

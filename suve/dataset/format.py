@@ -1,4 +1,4 @@
-"""Format 1: where things are, and what a video file says about itself."""
+"""The dataset format: where things are, and what a video file says about itself."""
 
 import hashlib
 import json
@@ -17,7 +17,8 @@ from suve.files import is_stray, natural_order
 from suve.hdf5 import open_hdf5
 from suve.images import Size
 
-FORMAT_VERSION = 1
+# Format 2 is format 1 without `underwater`. Only compact videos, and lists of them, are marked so.
+FORMAT_VERSION, COMPACT_VERSION = 1, 2
 SIDES = ("train", "test")
 IMPORTED = "imported"  # the layout of videos that were not built here, and have no depth
 SUMS = "SHA256SUMS"
@@ -25,7 +26,7 @@ MANIFEST = "release.json"
 
 # The settings that all videos of a dataset have alike. The others are their sources'.
 SHARED_SETTINGS = {"renderer", "renderer_settings", "weights", "precision", "styles", "effects"}
-SHARED_SETTINGS |= {"variants", "size", "seed", "revisions", "grade"}
+SHARED_SETTINGS |= {"variants", "size", "seed", "revisions", "grade", "steady"}
 
 
 class DamagedFile(SuveError):
@@ -39,6 +40,7 @@ class VideoHeader:
     frames: int
     size: Size
     styles: tuple[str, ...]
+    labels: tuple[Mapping[str, str | int], ...]
     has_depth: bool
     has_times: bool
     settings: Mapping[str, Any]
@@ -51,6 +53,20 @@ class VideoHeader:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def is_compact(self) -> bool:
+        return not self.styles
+
+    @property
+    def variants(self) -> int:
+        """How many pairs it makes, whether or not their water is stored."""
+        return len(self.styles) or self.settings["variants"]
+
+    @property
+    def built_for(self) -> str | None:
+        """The side that it must be on, because of its photos or because the dataset is compact."""
+        return self.settings.get("style_pool") or self.settings.get("compact_side")
 
 
 def video_path(folder: Path, name: str) -> Path:
@@ -89,7 +105,7 @@ def open_file(path: Path) -> Iterator[h5py.File]:
     """Open a video or split file. Whatever is wrong with it becomes one message."""
     try:
         with open_hdf5(path) as file:
-            if file.attrs["format_version"] > FORMAT_VERSION:
+            if file.attrs["format_version"] > COMPACT_VERSION:
                 raise SuveError(f"{path} was written by a newer suve. Upgrade to read it.")
             yield file
     except (SuveError, PermissionError):
@@ -101,7 +117,23 @@ def open_file(path: Path) -> Iterator[h5py.File]:
 
 
 def variants_of(file: h5py.File) -> list[h5py.Dataset]:
+    if file.attrs["format_version"] == COMPACT_VERSION:
+        return []
     return [file[f"underwater/{k}"] for k in range(len(file["underwater"]))]
+
+
+def labels_of(variant: h5py.Dataset) -> dict[str, str | int]:
+    """A variant's condition and severity, if it has them."""
+    if "condition" not in variant.attrs:
+        return {}
+    return {"condition": variant.attrs["condition"], "severity": int(variant.attrs["severity"])}
+
+
+def compact_advice(folder: Path) -> str:
+    return (
+        f"{folder} is compact: its training videos store no water. "
+        f"`suve build --from {folder} --out FOLDER` renders a whole copy."
+    )
 
 
 def read_header(path: Path) -> VideoHeader:
@@ -113,6 +145,7 @@ def read_header(path: Path) -> VideoHeader:
             frames=frames,
             size=Size(height, width),
             styles=tuple(variant.attrs["style"] for variant in variants_of(file)),
+            labels=tuple(map(labels_of, variants_of(file))),
             has_depth="depth" in file,
             has_times="time" in file,
             # suve 0.1.0 had one revision for everything, which was 1, as each part's is at first.

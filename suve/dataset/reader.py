@@ -4,8 +4,8 @@ So readers can be pickled, survive a fork, and run on many threads at once.
 """
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import h5py
@@ -13,7 +13,14 @@ import numpy as np
 
 from suve.dataset.chunks import unpack
 from suve.dataset.folder import read_headers, require_current_split
-from suve.dataset.format import DamagedFile, is_release, open_file, split_path
+from suve.dataset.format import (
+    DamagedFile,
+    compact_advice,
+    is_release,
+    labels_of,
+    open_file,
+    split_path,
+)
 from suve.errors import SuveError
 from suve.files import natural_order
 from suve.images import Size
@@ -52,6 +59,12 @@ class Frames:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> np.ndarray:
+        try:
+            return unpack(self.chunk(index), self.shape, self.dtype)
+        except ValueError:
+            raise DamagedFile(f"{self.path}: frame {index} of {self.name} is damaged") from None
+
+    def chunk(self, index: int) -> bytes:
         offset, length = self._places[index]
         if not length:
             raise DamagedFile(f"{self.path}: frame {index} of {self.name} is missing")
@@ -59,11 +72,7 @@ class Frames:
             if _version_of(os.fstat(file.fileno())) != self._version:
                 raise SuveError(f"{self.path} was replaced while it was being read. Start again.")
             file.seek(offset)
-            chunk = file.read(length)
-        try:
-            return unpack(chunk, self.shape, self.dtype)
-        except ValueError:
-            raise DamagedFile(f"{self.path}: frame {index} of {self.name} is damaged") from None
+            return file.read(length)
 
 
 def read_frames(path: Path, name: str) -> Frames:
@@ -73,14 +82,21 @@ def read_frames(path: Path, name: str) -> Frames:
 
 @dataclass(frozen=True)
 class Pair:
-    """One underwater variant of a video, with its clean frames."""
+    """One variant of a video, with its clean frames. A compact video's have no `stored` water."""
 
     name: str
     room: str
-    style: str
-    underwater: Frames
     clean: Frames
     depth: Frames | None
+    stored: Frames | None = None
+    style: str = ""
+    labels: Mapping[str, str | int] = field(default_factory=dict)
+
+    @property
+    def underwater(self) -> Frames:
+        if self.stored is None:
+            raise SuveError(compact_advice(self.clean.path.parents[1]))
+        return self.stored
 
     @property
     def scene(self) -> str:
@@ -103,7 +119,7 @@ def read_pairs(path: Path) -> list[Pair]:
         if "split" not in split.attrs:
             raise SuveError(f"{path} is not a split file such as train.h5 or test.h5")
         for name in sorted(split, key=natural_order):
-            link = split[name].get("underwater", getlink=True)
+            link = split[name].get("clean", getlink=True)
             # As HDF5 does: beside the split file as it is named, then beside the real file.
             places = [split_file.parent / link.filename for split_file in (path, path.resolve())]
             file = next(filter(Path.exists, places), places[0])
@@ -111,9 +127,12 @@ def read_pairs(path: Path) -> list[Pair]:
                 if link.filename not in shared:
                     depth = Frames(file, video["depth"]) if "depth" in video else None
                     shared[link.filename] = Frames(file, video["clean"]), depth
-                variant = video[link.path]
-                style, underwater = variant.attrs["style"], Frames(file, variant)
-                pairs.append(Pair(name, "", style, underwater, *shared[link.filename]))
+                pair = Pair(name, "", *shared[link.filename])
+                if own := split[name].get("underwater", getlink=True):
+                    variant = video[own.path]
+                    stored, style = Frames(file, variant), variant.attrs["style"]
+                    pair = replace(pair, stored=stored, style=style, labels=labels_of(variant))
+                pairs.append(pair)
     if not pairs:
         return []
     headers = read_headers(folder := file.parents[1])

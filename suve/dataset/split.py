@@ -8,6 +8,7 @@ import h5py
 
 from suve.dataset.folder import changing, mention
 from suve.dataset.format import (
+    COMPACT_VERSION,
     SIDES,
     VideoHeader,
     fingerprint_of_all,
@@ -22,7 +23,7 @@ from suve.dataset.lists import listed_sides
 from suve.dataset.rooms import connect, noting_rooms, with_rooms
 from suve.dataset.sides import Member, SplitPlan, choose_sides
 from suve.dataset.writer import create_file
-from suve.errors import SuveError, log
+from suve.errors import SuveError, log, some_of
 from suve.files import atomic_paths
 
 
@@ -73,10 +74,16 @@ def split_dataset(folder: Path, lists: Path | None) -> Split:
                 raise SuveError(f"the lists name none of the videos in {folder}")
             mention("Not listed, so left out", sorted(built - sides.keys()))
         elif built - sides.keys() or split.leaks() or not (split.train and split.test):
-            chosen = choose_sides(_linked_groups(headers), plan.seed, preferred=sides)
+            compact = {header.name: "train" for header in headers if header.is_compact}
+            chosen = choose_sides(_linked_groups(headers), plan.seed, compact, preferred=sides)
             split, plan = Split.of(headers, chosen), replace(plan, sides=sides | chosen)
             if not split.test:
                 log.info("All videos share a room or a style, so none is left for testing.")
+        if waterless := [header.name for header in split.test if header.is_compact]:
+            raise SuveError(
+                f"{some_of(waterless)} cannot be tested on: compact videos store no water. "
+                "Run `suve build` again, with --overwrite and any --lists."
+            )
         noting_rooms(plan, headers).write(folder)
         write_split(folder, split, headers)
     return split
@@ -84,7 +91,7 @@ def split_dataset(folder: Path, lists: Path | None) -> Split:
 
 def _linked_groups(headers: list[VideoHeader]) -> dict[str, Member]:
     """Group the videos that share a room or a style, directly or through other videos."""
-    groups = connect((h.room, ("style", style)) for h in headers for style in h.styles)
+    groups = connect((h.room, ("style", s)) for h in headers for s in h.styles or [h.room])
     return {header.name: Member(str(groups[header.room]), header.frames) for header in headers}
 
 
@@ -106,9 +113,12 @@ def write_split(folder: Path, split: Split, headers: list[VideoHeader]) -> None:
 
 def _link_pairs(split: h5py.File, video: VideoHeader) -> None:
     target = f"videos/{video.path.name}"
-    for k in range(len(video.styles)):
+    if video.is_compact:
+        split.attrs["format_version"] = COMPACT_VERSION
+    for k in range(video.variants):
         pair = split.create_group(f"{video.name}_{k}")
-        pair["underwater"] = h5py.ExternalLink(target, f"/underwater/{k}")
+        if not video.is_compact:
+            pair["underwater"] = h5py.ExternalLink(target, f"/underwater/{k}")
         for name in ("clean", "depth") if video.has_depth else ("clean",):
             pair[name] = h5py.ExternalLink(target, f"/{name}")
 

@@ -80,7 +80,7 @@ def check_video(
             nodes, arrays = [file], [file["clean"], *variants_of(file)]
             if header.settings.get("layout") != IMPORTED:
                 arrays += [file["depth"], file["measured"]]
-            if len(file["underwater"]) != header.settings.get("variants", len(header.styles)):
+            if header.variants != header.settings.get("variants", header.variants):
                 return header, [f"{path}: an underwater variant is missing"]
             file.visititems(lambda _, node: nodes.append(node))
             for node in nodes:

@@ -12,11 +12,12 @@ import numpy as np
 
 from suve import __version__
 from suve.dataset.chunks import pack
-from suve.dataset.format import FORMAT_VERSION, digest
+from suve.dataset.format import COMPACT_VERSION, FORMAT_VERSION, digest
 from suve.depth.figures import DepthFigures
 from suve.files import atomic_path
 from suve.images import Size
 from suve.images.signatures import LENGTH, likeness, signature
+from suve.stages import Frame
 
 
 class PackedFrame(NamedTuple):
@@ -24,32 +25,28 @@ class PackedFrame(NamedTuple):
     chunks: Mapping[str, bytes]
     signatures: np.ndarray
     depth_figures: DepthFigures | None
-    time: float | None
+    time: float
+    focal: float
 
 
-def pack_frame(
-    number: int,
-    clean: np.ndarray,
-    underwater: Sequence[np.ndarray] | np.ndarray,
-    depth: np.ndarray | None = None,
-    measured: np.ndarray | None = None,
-    source_signature: np.ndarray | None = None,
-    time: float | None = None,
-) -> PackedFrame:
+def pack_frame(frame: Frame) -> PackedFrame:
     """Compress one frame's arrays. It releases the GIL, so call it from many threads."""
-    arrays = {"clean": clean, "depth": depth, "measured": measured}
-    arrays |= {f"underwater/{k}": variant for k, variant in enumerate(underwater)}
-    signatures = [signature(clean)]
+    arrays = {"clean": frame.colour}
+    arrays |= {f"underwater/{k}": variant for k, variant in enumerate(frame.underwater)}
+    signatures, figures = [signature(frame.colour)], None
     # With both, a frame is known again at another --size, and after an export.
-    if source_signature is not None and likeness(signatures[0], source_signature) < 0.9:
-        signatures.append(source_signature)
-    return PackedFrame(
-        number,
-        {name: pack(array) for name, array in arrays.items() if array is not None},
-        np.array(signatures),
-        None if depth is None or measured is None else DepthFigures.of_frame(depth, measured),
-        time,
-    )
+    if frame.signature is not None and likeness(signatures[0], frame.signature) < 0.9:
+        signatures.append(frame.signature)
+    if frame.measured is not None:
+        arrays |= {"depth": frame.millimetres, "measured": frame.measured}
+        figures = DepthFigures.of_frame(frame.millimetres, frame.measured)
+    chunks = {name: pack(array) for name, array in arrays.items()}
+    return PackedFrame(frame.number, chunks, np.array(signatures), figures, frame.time, frame.focal)
+
+
+def pack_pair(number: int, clean: np.ndarray, underwater: Sequence[np.ndarray]) -> PackedFrame:
+    """A frame of which neither depth nor time is known."""
+    return pack_frame(Frame(number, np.nan, clean, np.empty(0), underwater=underwater))
 
 
 class _ForgivingFile(io.FileIO):
@@ -111,8 +108,10 @@ class VideoWriter:
             corner = (len(self.numbers), 0, 0, 0)[: array.ndim]
             array.id.write_direct_chunk(corner, chunk)
         self._raw.raise_error()
+        if frame.focal and not self.numbers:
+            self._file.attrs["focal_length"] = frame.focal
         self.numbers.append(frame.number)
-        self._times += [] if frame.time is None else [frame.time]
+        self._times += [] if np.isnan(frame.time) else [frame.time]
         self._signatures.append(frame.signatures.tobytes())
         self._depth_figures += [frame.depth_figures] if frame.depth_figures else []
 
@@ -147,6 +146,8 @@ class VideoWriter:
             self._file.create_dataset("time", data=self._times, compression="gzip")
         if len(steps := np.diff(self._times)) and (step := np.median(steps)) > 0:
             self._file.attrs["frame_rate"] = round(1 / step, 3)
+        if not variants:
+            self._file.attrs["format_version"] = COMPACT_VERSION
         for k, attributes in enumerate(variants):
             self._arrays[f"underwater/{k}"].attrs.update(attributes)
         if self._depth_figures:

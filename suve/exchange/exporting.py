@@ -14,6 +14,7 @@ from suve.dataset.format import (
     IMPORTED,
     SIDES,
     VideoHeader,
+    compact_advice,
     fingerprint_of_all,
     open_file,
     variants_of,
@@ -41,6 +42,8 @@ class _Picture(NamedTuple):
 def export_dataset(folder: Path, out: Path, size: Size | None, overwrite: bool = False) -> str:
     """Write what `out` lacks, and say what was done."""
     videos, sides = videos_of_split(folder, read_headers(folder))
+    if any(video.is_compact for video in videos):
+        raise SuveError(compact_advice(folder))
     size, clips = size or videos[0].size, _name_clips(videos)
     rooms = {video.name: video.room for video in videos}
     total = sum(video.frames * (1 + len(video.styles)) for video in videos)

@@ -17,7 +17,7 @@ from suve.dataset.lists import ListedClip
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, remove_split, write_split
-from suve.dataset.writer import PackedFrame, pack_frame, video_writer
+from suve.dataset.writer import PackedFrame, pack_pair, video_writer
 from suve.errors import SuveError, counted, log, some_of
 from suve.exchange.layout import CLEAN, UNDERWATER, UNDERWATER_TEST, ExportRecord, folder_name
 from suve.exchange.unpacked import PngFolder, UnpackedSuve
@@ -167,7 +167,7 @@ def _write_video(
             images.append(decode_image(data, str(path)))
             if (own := Size.of(images[-1])) != size:
                 raise SuveError(f"{path} is {own}, but the dataset's frames are {size}")
-        return pack_frame(frame.number, images[0], images[1:]), hash_frame(frame.number, contents)
+        return pack_pair(frame.number, images[0], images[1:]), hash_frame(frame.number, contents)
 
     results = run_stages([each(read)], frames, threads)
     with video_writer(task.path, size, len(frames)) as writer, closing(results):

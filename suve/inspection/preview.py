@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from suve.dataset.format import open_file, require_videos, variants_of
+from suve.dataset.format import open_file, read_header, require_videos, variants_of
 from suve.dataset.reader import Frames
 from suve.errors import SuveError, some_of
 from suve.images import Size, resize, write_image
@@ -24,7 +24,7 @@ class Panels:
     """One video's clean frames, depth and variants as labelled tiles."""
 
     def __init__(self, path: Path) -> None:
-        self.name = path.stem
+        self.header = read_header(path)
         with open_file(path) as file:
             self.clean = Frames(path, file["clean"])
             self.depth = Frames(path, file["depth"]) if "depth" in file else None
@@ -37,11 +37,15 @@ class Panels:
             self.near, self.far = np.percentile(samples, (1, 99))
 
     def rows(self, index: int) -> list[list[np.ndarray]]:
-        pictures = [(self.name, self.clean[index])]
+        pictures = [(self.header.name, self.clean[index])]
         if self.depth is not None:
             label = f"depth, {self.near / 1000:.1f} to {self.far / 1000:.1f} m"
             pictures.append((label, colour_depth(self.depth[index], self.near, self.far)))
-        pictures += [(f"variant {k}", frames[index]) for k, frames in enumerate(self.variants)]
+        for k, (frames, labels) in enumerate(zip(self.variants, self.header.labels, strict=True)):
+            pictures.append((" ".join(map(str, labels.values())) or f"variant {k}", frames[index]))
+        if self.header.is_compact:
+            blank = np.full((*self.tile, 3), BACKGROUND, np.uint8)
+            pictures += [("compact: no stored water", blank)] * self.header.variants
         tiles = [labelled(self._framed(picture), label) for label, picture in pictures]
         return [tiles[i : i + TILES_IN_A_ROW] for i in range(0, len(tiles), TILES_IN_A_ROW)]
 

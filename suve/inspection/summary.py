@@ -5,7 +5,13 @@ from statistics import median
 from typing import Any
 
 from suve.dataset.folder import read_headers, split_is_stale
-from suve.dataset.format import FORMAT_VERSION, VideoHeader, mixed_settings, shared_settings
+from suve.dataset.format import (
+    COMPACT_VERSION,
+    FORMAT_VERSION,
+    VideoHeader,
+    mixed_settings,
+    shared_settings,
+)
 from suve.dataset.reader import read_frames
 from suve.dataset.sides import SplitPlan
 from suve.dataset.split import Split, read_sides
@@ -17,11 +23,11 @@ def count(videos: list[VideoHeader]) -> dict[str, int]:
     return {
         "videos": len(videos),
         "rooms": len({video.room for video in videos}),
-        "pairs": sum(len(video.styles) for video in videos),
+        "pairs": sum(video.variants for video in videos),
         "frames": sum(video.frames for video in videos),
         "underwater_frames": sum(video.frames * len(video.styles) for video in videos),
         "styles": len({style for video in videos for style in video.styles}),
-    }
+    } | ({"compact_videos": compact} if (compact := sum(v.is_compact for v in videos)) else {})
 
 
 def summarise_split(split: Split) -> dict[str, Any]:
@@ -51,7 +57,7 @@ def summarise(folder: Path) -> dict[str, Any]:
     sides = read_sides(folder)
     plan = SplitPlan.read(folder)
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": COMPACT_VERSION if any(h.is_compact for h in headers) else FORMAT_VERSION,
         **count(headers),
         "size": str(headers[0].size),
         "clip_length": {"min": min(lengths), "median": median(lengths), "max": max(lengths)},

@@ -8,7 +8,7 @@ from pathlib import Path
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.folder import changing
 from suve.dataset.split import remove_split
-from suve.errors import counted
+from suve.errors import SuveError, counted
 from suve.files import require_space
 from suve.pipeline.backend import BuildReport, run_and_report
 from suve.pipeline.cluster import Cluster
@@ -33,6 +33,9 @@ def build_dataset(
 ) -> BuildReport:
     """Build what `folder` lacks of the scenes at `path`. One that fails stops no other."""
     found = setup.source.find(path, **setup.source.options)
+    setup = setup._replace(recipe=setup.recipe.settled(found.scenes))
+    if any(scene.earlier for scene in found.scenes) and path.resolve() == folder.resolve():
+        raise SuveError(f"{path} cannot be built over itself. Give another --out.")
     jobs, renderer = jobs or usable_cores(), setup.renderer
     backend = cluster or ThisMachine(renderer.devices(device), jobs)
     if renderer.precision == "auto":

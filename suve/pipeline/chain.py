@@ -12,7 +12,7 @@ import numpy as np
 from suve.effects import Effect
 from suve.images import Size, resize, resize_nearest
 from suve.parts import Part
-from suve.pipeline.crop import fit
+from suve.pipeline.crop import fit, magnification
 from suve.renderers import VideoRenderer
 from suve.renderers.choice import LoadedRenderer
 from suve.stages import Frame, Stage, Threads, each, run_stages
@@ -21,7 +21,8 @@ from suve.styles.grade import fit_grade
 from suve.styles.style import Style
 
 # Of the code that belongs to no source, renderer or effect. Raise one when its pixels change.
-REVISIONS = {"fill": 1, "crop": 1, "styles": 1, "grade": 1}
+REVISIONS = {"fill": 1, "crop": 1, "styles": 1, "grade": 1, "steady": 1}
+USUAL_FOCAL = 519 / 640  # of the longer side: a Kinect's, and about a phone's
 
 
 class Footage(NamedTuple):
@@ -44,6 +45,8 @@ class Look(NamedTuple):
     squeeze: bool = False
     effects: Sequence[tuple[Effect, Sequence[Mapping[str, Any]]]] = ()
     grade_seed: int | None = None
+    steady: bool = True
+    soft_edges: bool = True
 
 
 class Chain(NamedTuple):
@@ -90,20 +93,25 @@ def run_chain(
     write: Callable[[Frame], Any],
 ) -> Chain:
     """Start a clip. Its stream holds what `write` makes of each finished frame."""
+    from suve.depth.steady import steady_stages
+
     clean = _CleanFrames(footage, look, renderer.sampled_frames, threads)
     stages, video = [each(clean.take)], {}
+    if look.steady and len(footage.unread) > 1:
+        stages += steady_stages()
     if look.grade_seed is not None:
         colours = [frame.colour for frame in clean.samples()]
         video["grade"] = fit_grade(colours, np.random.default_rng(look.grade_seed))
         stages.append(each(partial(_grade, video["grade"])))
-    water = renderer.prepare(look.styles, look.size, (f.millimetres for f in clean.samples()))
-    stages += [
-        Stage(partial(_submerge, water)),
-        *(effect.stage(drawn) for effect, drawn in look.effects),
-        each(write),
-    ]
-    frames = run_stages(stages, range(len(footage.unread)), threads, renderer.batch)
-    return Chain(video, _parameters(look, water), frames)
+    variants = []
+    if look.styles:
+        water = renderer.prepare(look.styles, look.size, (f.millimetres for f in clean.samples()))
+        variants = _parameters(look, water)
+        stages += [Stage(partial(_submerge, water)), *(e.stage(drawn) for e, drawn in look.effects)]
+    indices = range(len(footage.unread))
+    return Chain(
+        video, variants, run_stages([*stages, each(write)], indices, threads, renderer.batch)
+    )
 
 
 def raised_revisions(*parts: Part) -> dict[str, int]:
@@ -115,12 +123,16 @@ def raised_revisions(*parts: Part) -> dict[str, int]:
 def _fill(frame: Frame) -> Frame:
     from suve.depth.fill import fill_holes  # a build with nothing to do need not wait for Numba
 
-    frame.measured, frame.depth = frame.depth > 0, fill_holes(frame.colour, frame.depth)
+    if frame.measured is None:
+        frame.measured = frame.depth > 0
+    frame.depth = fill_holes(frame.colour, frame.depth)
     return frame
 
 
 def _crop(look: Look, frame: Frame) -> Frame:
+    frame.focal = frame.focal or USUAL_FOCAL * max(frame.depth.shape)
     if look.crop:
+        frame.focal *= magnification(Size.of(frame.depth), look.size)
         frame.colour = fit(frame.colour, look.size, resize, look.squeeze)
         frame.depth = fit(frame.depth, look.size, resize_nearest, look.squeeze)
         frame.measured = fit(frame.measured, look.size, resize_nearest, look.squeeze)

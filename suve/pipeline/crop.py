@@ -21,6 +21,11 @@ def fit(
     return np.ascontiguousarray(_centre(scale(image, covering(Size.of(image), size)), size))
 
 
+def magnification(own: Size, size: Size) -> float:
+    """By how much `fit` scales a frame."""
+    return float(max(np.divide(size, KINECT_CROP if own == KINECT else own)))
+
+
 def covering(own: Size, size: Size) -> Size:
     """The smallest size of the shape of `own` that covers `size`."""
     factor = max(size.height / own.height, size.width / own.width)

@@ -10,10 +10,11 @@ from suve.sources.demo import SCENES
 
 
 def _holds_real_videos(folder: Path) -> bool:
-    return any(
-        path.stem not in SCENES or read_header(path).settings.get("layout") != "demo"
-        for path in video_paths(folder)
-    )
+    def is_demo(path: Path) -> bool:
+        settings = read_header(path).settings
+        return settings.get("layout") == "demo" and "from_stride" not in settings
+
+    return not all(path.stem in SCENES and is_demo(path) for path in video_paths(folder))
 
 
 def require_no_real_videos(folder: Path) -> None:

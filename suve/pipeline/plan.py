@@ -28,13 +28,15 @@ from suve.sources.scene import FoundScenes, Scene, room_of
 from suve.styles.photos import divide_styles, find_photos, load_styles
 from suve.styles.style import Style
 
+SIDED = ("style_pool", "compact_side")  # the settings that follow a video's side
+
 
 class Planner:
     """Plans a build from the scenes' names, and revises the plan once their pictures are known."""
 
     def __init__(self, setup: Setup, found: FoundScenes, folder: Path) -> None:
         self.recipe, self.source, self.renderer, self.effects = setup
-        self.folder, self.size = folder, Size.parse(self.recipe.size)
+        self.folder, self.size = folder, Size.parse(str(self.recipe.size))
         self.listed = self.recipe.listed_scenes()
         self.earlier, self.finished = SplitPlan.read(folder), read_finished(folder)
         self.scenes, self.failures = self._choose_scenes(found)
@@ -43,14 +45,16 @@ class Planner:
 
     def plan(self, overwrite: bool, pool: Executor) -> list[VideoTask]:
         """Settle `split`, and say which videos are to be built."""
+        if self.recipe.test_only:
+            self._require_no_training_videos()
         self.split = self._plan_split(self.finished, self.earlier)
         if self.recipe.styles:
             self.photos = find_photos(self.recipe.styles, pool)
         settings = {name: self._settings_of(name) for name in self.scenes}
         # A video that only has to change sides needs no --overwrite.
-        moved = self._in_the_wrong_styles(self.finished)
+        moved = self._built_for_the_other_side(self.finished)
         for name in moved:
-            settings[name]["style_pool"] = self.finished[name].settings["style_pool"]
+            settings[name] |= {key: self.finished[name].settings.get(key) for key in SIDED}
         outdated = {*moved} | find_outdated(
             self.finished, self.scenes, settings, self._shared_settings(), overwrite, pool
         )
@@ -63,11 +67,11 @@ class Planner:
     def revise(self) -> list[VideoTask]:
         """Bring together the videos that turned out to show one room.
 
-        Those that change sides are built again if their styles are the other side's photos.
+        Those that change sides are built again if they were built for the other side.
         """
         built, tried = read_finished(self.folder), self.split.sides
         self.split = self._plan_split(built, self.split)
-        wrong = self._in_the_wrong_styles(built)
+        wrong = self._built_for_the_other_side(built)
         return self._tasks([name for name in wrong if tried[name] != self.split.sides[name]])
 
     def voids_split(self, tasks: list[VideoTask]) -> bool:
@@ -84,10 +88,18 @@ class Planner:
         names = finished.keys() & {*written, *(self.listed or ())}
         return any(sides.get(name) != written.get(name) for name in names)
 
-    def _in_the_wrong_styles(self, built: Mapping[str, VideoHeader]) -> list[str]:
-        """The built videos whose styles are the other side's photos."""
+    def _require_no_training_videos(self) -> None:
+        sides = self.earlier.sides | read_sides(self.folder)
+        if trained := [name for name in self.finished if sides.get(name) != "test"]:
+            raise SuveError(
+                f"{self.folder} has training videos ({some_of(trained)}), which --test-only would "
+                "turn into tests. Use another --out."
+            )
+
+    def _built_for_the_other_side(self, built: Mapping[str, VideoHeader]) -> list[str]:
+        """The videos that have the other side's photos, or are compact on the wrong side."""
         names = [name for name in self.scenes if name in built and not self.listed]
-        sides = {name: built[name].settings.get("style_pool") for name in names}
+        sides = {name: built[name].built_for for name in names}
         return [name for name, side in sides.items() if side not in (None, self.split.sides[name])]
 
     def _choose_scenes(self, source: FoundScenes) -> tuple[dict[str, Scene], dict[str, str]]:
@@ -122,7 +134,9 @@ class Planner:
         videos = {header.name: Member(header.room, header.frames) for header in headers}
         for name, scene in self.scenes.items():
             videos[name] = Member(merged.get(scene.room, scene.room), len(scene.frames))
-        if self.listed is not None:
+        if self.recipe.test_only:
+            split = SplitPlan(dict.fromkeys(videos, "test"), self.recipe.seed, from_lists=True)
+        elif self.listed is not None:
             sides: dict[str, str] = {n: self.listed[n].side for n in videos if n in self.listed}
             split = SplitPlan(sides, self.recipe.seed, from_lists=True)
         else:
@@ -130,7 +144,7 @@ class Planner:
             split = earlier if earlier.seed == seed else SplitPlan(seed=seed)
             # Finished videos keep their side, so that a dataset can grow.
             others = self.finished.keys() - self.scenes.keys()
-            kept = {name: self.finished[name].settings.get("style_pool") for name in others}
+            kept = {name: self.finished[name].built_for for name in others}
             kept |= {name: split.sides[name] for name in self.finished if name in split.sides}
             split = split.settled(videos, {name: side for name, side in kept.items() if side})
         return noting_rooms(replace(split, failed=self.failures), headers)
@@ -141,6 +155,7 @@ class Planner:
             "renderer_settings": changed_values(renderer.chosen),
             "effects": {effect.name: changed_values(effect.chosen) for effect in self.effects},
             "grade": self.recipe.grade,
+            "steady": self.recipe.steady,
             "revisions": raised_revisions(renderer, *self.effects),
         }
         return {
@@ -164,6 +179,8 @@ class Planner:
             "stride": self._stride_of(scene),
             "style_pool": (listed_side or self.split.sides[name]) if self.photos else None,
             **changed_values(source.chosen),
+            **({"compact_side": self.split.sides[name]} if self.recipe.compact else {}),
+            **({"from_stride": scene.earlier.stride} if scene.earlier else {}),
             **({"source_revision": source.revision} if source.revision != 1 else {}),
             **({"fit": "cover"} if keeps_shape else {}),
         }
@@ -181,9 +198,21 @@ class Planner:
     def _task(self, name: str, photos: Mapping[str, list[Style]]) -> VideoTask:
         recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
         styles = self._draw_styles(name, photos.get(settings["style_pool"]))
+        if settings.get("compact_side") == "train":
+            styles = []
         effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
-        grade_seed = int(digest([recipe.seed, name, "grade"]), 16) if recipe.grade else None
-        look = Look(styles, self.size, True, self.source.squeezes, effects, grade_seed)
+        earlier = self.scenes[name].earlier
+        grades = recipe.grade and not (earlier and earlier.grade is not None)
+        look = Look(
+            styles,
+            self.size,
+            crop=not (earlier and earlier.size == self.size),
+            squeeze=self.source.squeezes,
+            effects=effects,
+            grade_seed=int(digest([recipe.seed, name, "grade"]), 16) if grades else None,
+            steady=bool(recipe.steady and not earlier),
+            soft_edges=bool(recipe.steady),
+        )
         return VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
 
     def _draw_styles(self, scene: str, photos: list[Style] | None) -> list[Style]:

@@ -1,7 +1,8 @@
 """A build's settings, and the source, renderer and effects that they choose."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import msgspec
 
@@ -13,6 +14,7 @@ from suve.images import Size
 from suve.renderers.choice import RendererChoice, choose_renderer
 from suve.settings import Count, Given, Natural, Schema
 from suve.sources import Source
+from suve.sources.scene import Scene
 
 Side = Literal["train", "test"]
 
@@ -33,10 +35,13 @@ class Recipe(Schema, frozen=True):
     styles: Path | None = None
     require_styles: bool = False
     effects: dict[str, dict[str, Any] | None] | None = None
-    grade: bool = True
+    grade: bool | None = None
+    steady: bool | None = None
+    compact: bool = False
+    test_only: bool = False
     variants: Annotated[int, msgspec.Meta(ge=1, le=256)] = 3
     stride: Count | None = None
-    size: str = "460x620"
+    size: str | None = None
     lists: Path | None = None
     scenes: dict[str, ListedScene] | None = None
     max_videos: Count | None = None
@@ -44,12 +49,33 @@ class Recipe(Schema, frozen=True):
     precision: Precision = "auto"
 
     def __post_init__(self) -> None:
-        Size.parse(self.size)
+        if self.size is not None:
+            Size.parse(self.size)
+        if self.compact and self.test_only:
+            raise SuveError("--compact is about training videos, and --test-only makes none")
         if self.require_styles and not self.styles:
             raise SuveError(
                 "this recipe takes its styles from real photos. Give --styles, such as UIEB's "
                 "raw-890 folder."
             )
+
+    def settled(self, scenes: Sequence[Scene]) -> "Recipe":
+        """With what was left open: as the dataset that the scenes come from has it, or as usual."""
+        usual: dict[str, Any] = {"size": "460x620", "grade": True, "steady": True}
+        if built := {scene.name: scene.earlier for scene in scenes if scene.earlier}:
+            first = next(iter(built.values()))
+            graded = first.grade is not None
+            if graded and self.grade is False:
+                raise SuveError("the source dataset is graded, which cannot be undone")
+            if self.steady not in (None, first.steady):
+                raise SuveError("--from keeps the source dataset's depth, steady or not")
+            sides = {name: ListedScene(cast(Side, own.side)) for name, own in built.items()}
+            if self.test_only:
+                sides = {name: own for name, own in sides.items() if own.side == "test"}
+            usual = {"size": str(first.size), "grade": graded, "steady": first.steady}
+            usual["scenes"] = sides
+        open_keys = {key: value for key, value in usual.items() if getattr(self, key) is None}
+        return msgspec.structs.replace(self, **open_keys)
 
     def listed_scenes(self) -> dict[str, ListedScene] | None:
         """The scenes that `lists` or else `scenes` names; None if the build is to choose."""
@@ -73,6 +99,11 @@ def load_setup(source: str, recipe: str | Path = "default", **flags: Any) -> Set
         effects.append(Effect.named(name, own := Given(values or {}, f"{given.origin}, {name}")))
         own.require_all_taken()
     renderer = choose_renderer(keys.renderer, keys.weights, keys.precision, given)
+    if keys.compact and (keys.styles or renderer.part.is_heavy or keys.weights):
+        raise SuveError(
+            "--compact needs water that can be drawn again in training: built-in styles, and a "
+            "light renderer with its bundled weights. Drop it, or --styles and --weights."
+        )
     setup = Setup(keys, Source.named(source, given), renderer, effects)
     given.require_all_taken()
     return setup

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from suve.dataset.writer import PackedFrame, pack_frame, video_writer
+from suve.dataset.writer import pack_frame, video_writer
 from suve.errors import SuveError
 from suve.files import as_text
 from suve.images.signatures import signature
@@ -60,6 +60,7 @@ class _SceneReader:
             frame.colour, frame.depth = self.scene.register(frame.colour, frame.depth, name)
         except SuveError as error:
             return self._skip(frame.number, error)
+        frame.focal = self.scene.earlier.focal if self.scene.earlier else 0
         frame.signature = signature(frame.colour)
         return frame
 
@@ -76,7 +77,9 @@ def build_video(
     """Write the task's file. `count` is told of each frame, and may raise to stop."""
     scene, stamp, reader = task.scene, task.scene.stamp(), _SceneReader(task.scene)
     footage = Footage(scene.frames, reader.read, reader.register)
-    video, variants, packed = run_chain(footage, task.look, renderer, threads, _pack)
+    video, variants, packed = run_chain(footage, task.look, renderer, threads, pack_frame)
+    if scene.earlier and scene.earlier.grade is not None:
+        video["grade"] = scene.earlier.grade
     with video_writer(task.path, task.look.size, len(scene.frames)) as writer, closing(packed):
         for frame in packed:
             writer.append(frame)
@@ -98,10 +101,3 @@ def build_video(
             **video,
         )
     return BuiltVideo(len(writer.numbers), skipped)
-
-
-def _pack(frame: Frame) -> PackedFrame:
-    depth = frame.millimetres, frame.measured
-    return pack_frame(
-        frame.number, frame.colour, frame.underwater, *depth, frame.signature, frame.time
-    )

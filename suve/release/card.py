@@ -44,6 +44,12 @@ def _front_matter(facts: Facts) -> dict[str, Any]:
         "batch_size": 16,
         "data_files": files,
     }
+    configs = [config]
+    if facts.compact and len(files) > 1:  # the splits of one configuration must have like columns
+        configs = [
+            config | {"config_name": name, "data_files": [own]}
+            for name, own in zip(("compact", "default"), files, strict=True)
+        ]
     derived = facts.imported or any(part.credits for part in facts.source_parts)
     digits = len(str(sum(facts.lengths)))
     return {
@@ -54,7 +60,7 @@ def _front_matter(facts: Facts) -> dict[str, Any]:
         "tags": TAGS,
         "size_categories": [SIZE_CATEGORIES[max(digits - 3, 0)]],
         "source_datasets": ["extended" if derived else "original"],
-        "configs": [config],
+        "configs": configs,
     }
 
 

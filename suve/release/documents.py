@@ -93,7 +93,8 @@ def _build_recipe(facts: Facts) -> str:
     keys = ("renderer", "variants", "size", "seed", "precision")
     recipe = {key: facts.settings[key] for key in keys}
     recipe["require_styles"] = facts.photo_styles
-    recipe["grade"] = "grade" in facts.settings
+    recipe |= {key: key in facts.settings for key in ("grade", "steady")}
+    recipe["compact"] = facts.compact
     recipe |= facts.settings.get("renderer_settings", {})
     recipe |= {"effects": facts.settings["effects"]} if facts.effects else {}
     videos = [survey.header for survey in facts.surveys]

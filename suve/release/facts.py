@@ -22,7 +22,7 @@ from suve.renderers import Renderer
 from suve.settings import bundled
 from suve.sources import Source
 
-INPUT_SETTINGS = ("layout", "stride", "depth_scale")
+INPUT_SETTINGS = ("layout", "stride", "depth_scale", "from_stride")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Facts:
         split = Split.of(headers, sides)
         self.sides = {side: videos for side in SIDES if (videos := getattr(split, side))}
         self.counts = summarise_split(split) | {"all": count(headers)}
-        self.size = headers[0].size
+        self.size, self.compact = headers[0].size, any(header.is_compact for header in headers)
         self.lengths = [header.frames for header in headers]
         self.median_length = float(np.median(self.lengths))
         self.bytes = sum(header.path.stat().st_size for header in headers)

@@ -27,11 +27,11 @@ def index_rows(facts: Facts) -> list[Row]:
             "frames": survey.header.frames,
             "height": survey.header.size.height,
             "width": survey.header.size.width,
-            "style": water["style"],
-            **_flatten({"underwater_colour": survey.colours[k], **water}),
+            "style": water.get("style", ""),
+            **_flatten({"underwater_colour": survey.colours[k], **water} if water else {}),
         }
         for survey in facts.surveys
-        for k, water in enumerate(survey.waters)
+        for k, water in enumerate(survey.waters or [{}] * survey.header.variants)
     ]
 
 

@@ -1,4 +1,4 @@
-"""FoundScenes files, whether they lie loose or inside a zip or a tar."""
+"""Source files, whether they lie loose or inside a zip or a tar."""
 
 import struct
 import tarfile

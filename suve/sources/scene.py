@@ -62,6 +62,17 @@ def hash_frame(number: int, contents: Iterable[Content]) -> bytes:
     return digest.digest()
 
 
+class EarlierBuild(NamedTuple):
+    """What an earlier build made of a scene, whose depth and colours are then left as they are."""
+
+    size: Size
+    side: str
+    stride: int
+    steady: bool
+    grade: np.ndarray | None
+    focal: float
+
+
 @dataclass(frozen=True)
 class Scene:
     """One recording. `decode` reads a frame's files; `align` moves depth to the colour camera."""
@@ -73,6 +84,7 @@ class Scene:
     decode: Callable[..., RGBD]
     default_stride: int = 1
     align: Callable[[np.ndarray, np.ndarray], RGBD] = RGBD
+    earlier: EarlierBuild | None = None
 
     def __post_init__(self) -> None:
         for key in ("name", "room"):

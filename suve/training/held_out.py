@@ -9,7 +9,7 @@ from suve.checkpoints.seen import record_seen
 from suve.dataset.clips import ClipDataset
 from suve.dataset.format import digest, read_header
 from suve.dataset.fresh import why_not_drawn_again
-from suve.dataset.reader import find_split
+from suve.dataset.reader import find_split, read_pairs
 from suve.dataset.rooms import read_signatures
 from suve.dataset.sides import Member, choose_sides
 from suve.errors import SuveError, counted, log, some_of
@@ -31,7 +31,11 @@ class Rooms(NamedTuple):
 
 def hold_out_rooms(data: Path, frames: int, size: int, fresh: bool = False) -> Rooms:
     path = find_split(data, "train")
-    clips = ClipDataset(path, frames, size)
+    if fresh and (pairs := read_pairs(path)):
+        if why := why_not_drawn_again(read_header(pairs[0].clean.path)):
+            log.info(f"Training on the stored variants of {data}, not on fresh water, as {why}.")
+        fresh = not why
+    clips = ClipDataset(path, frames, size, fresh=fresh, crop=fresh)
     if clips.side != "train":
         raise SuveError(f"{path} is the test split. Train on train.h5.")
     if not clips.pairs:
@@ -42,11 +46,9 @@ def hold_out_rooms(data: Path, frames: int, size: int, fresh: bool = False) -> R
     rooms = {video.group for video in videos.values()}
     held = {videos[name].group for name, side in sides.items() if side == "test"}
     validation = clips.in_rooms(held or rooms)
-    validation.augment = False
-    if fresh and (why := why_not_drawn_again(read_header(clips.pairs[0].clean.path))):
-        log.info(f"Training on the stored variants of {data}, not on fresh water, as {why}.")
-    elif fresh:
-        clips = ClipDataset(path, frames, size, fresh=True, crop=True)
+    validation.augment = validation.crop = False
+    if all(pair.stored for pair in validation.pairs):
+        validation.water = None
     train = clips.in_rooms(rooms - held)
     said = f"Training on {counted(len(train), 'window')}; validating on {some_of(sorted(held))}."
     alone = "The training split has one room, so validation scores the room that it trains on."

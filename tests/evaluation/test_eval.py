@@ -13,7 +13,7 @@ from suve.checkpoints import Checkpoint, write_checkpoint
 from suve.dataset.folder import read_headers
 from suve.dataset.format import video_path
 from suve.dataset.split import Split, write_split
-from suve.dataset.writer import pack_frame, video_writer
+from suve.dataset.writer import pack_pair, video_writer
 from suve.enhance.enhancer import Enhancer
 from suve.evaluation.cases import Case, FrameStream
 from suve.evaluation.run import Procedure, evaluate
@@ -68,7 +68,7 @@ def small_dataset(tmp_path_factory):
     for scene, clean in CLEAN.items():
         with video_writer(video_path(folder, scene), Size(48, 64), len(clean)) as writer:
             for number, frame in enumerate(clean):
-                writer.append(pack_frame(number, frame, [murky(frame, 0.3), murky(frame, 0.6)]))
+                writer.append(pack_pair(number, frame, [murky(frame, 0.3), murky(frame, 0.6)]))
             writer.finish(scene, {}, scene, [{"style": f"{scene} {k}"} for k in range(2)])
     headers = read_headers(folder)
     write_split(folder, Split(headers[2:], headers[:2]), headers)
