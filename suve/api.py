@@ -1,6 +1,8 @@
 """Filling and rendering from Python, with the same code and results as `suve build`."""
 
+import math
 import os
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,16 @@ import numpy as np
 from gupdm_aug.layout import is_tensor
 from suve.compute import frame_pool, to_levels, usable_cores
 from suve.depth.fill import fill_holes
+from suve.effects.conditions import USUAL_SEVERITY
+from suve.effects.variants import Variety, choose_variety
 from suve.errors import SuveError
 from suve.images import Size, read_image
 from suve.pipeline.chain import Footage, Look, run_chain
 from suve.renderers.choice import RendererChoice, choose_renderer
-from suve.sources.scene import USUAL_RATE
-from suve.stages import Frame, Threads
+from suve.stages import USUAL_RATE, Frame, Threads
 from suve.styles.style import Style
+
+PHOTO_RENDERER = "lite"  # the one that comes nearest to a photo's own water
 
 
 def fill_depth(rgb: Any, depth: Any) -> Any:
@@ -29,7 +34,7 @@ def fill_depth(rgb: Any, depth: Any) -> Any:
     filled = np.stack(results).reshape(np.shape(depth))
     if not is_tensor(depth) and np.asarray(depth).dtype == np.float32:
         return filled
-    measured = metres.reshape(filled.shape) > 0  # these keep every digit of their own type
+    measured = np.reshape(metres, filled.shape) > 0  # these keep every digit of their own type
     if is_tensor(depth):
         return depth.where(depth.new_tensor(measured) > 0, depth.new_tensor(filled))
     return np.where(measured, depth, filled.astype(np.asarray(depth).dtype))
@@ -38,36 +43,46 @@ def fill_depth(rgb: Any, depth: Any) -> Any:
 def render(
     video: Any,
     depth: Any,
-    style_photo: Any,
+    style_photo: Any = None,
     renderer: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     *,
     device: str = "auto",
     precision: str = "auto",
+    condition: str | os.PathLike[str] | None = None,
+    severity: int = USUAL_SEVERITY,
+    seed: int = 0,
+    fps: float = USUAL_RATE,
+    steady: bool = True,
 ) -> Any:
-    """A video (T,H,W,3) or an image (H,W,3) as seen through the water of `style_photo`.
+    """A video (T,H,W,3) or an image (H,W,3) under water. It is never cropped or graded.
 
-    `depth` is in metres; its holes are filled first. `style_photo` is an image or a path.
-    `renderer` is by default the one that `weights` holds, or else lite.
+    `depth` is in metres: a map for each frame, whose holes are filled first, one map, or one
+    distance. The water is that of `style_photo`, an image or a path, or else of `condition`, or
+    else drawn by `seed`. `renderer` is by default the one that `weights` holds, or else lite for a
+    photo.
     """
-    frames, metres = _frames_and_depth(video, depth)
+    frames, metres = _frames_and_depth(video, depth, shared=True)
+    if not (isinstance(seed, int | np.integer) and seed >= 0 and 0 < fps < np.inf):
+        raise SuveError(f"seed must be a whole number from 0, and fps positive; not {seed}, {fps}")
+    variety = choose_variety([condition], [severity]) if condition is not None else Variety()
     if (metres[0] > 200).sum() > (metres[0] > 0).sum() / 2:
         raise SuveError("depth must be in metres, but most of it is over 200. Divide mm by 1000.")
-    if isinstance(style_photo, str | os.PathLike):
-        style_photo = read_image(Path(style_photo))
-    photos = _as_frames(style_photo, "the style photo")
-    if len(photos) > 1:
-        raise SuveError(f"the style photo must be one image, not {len(photos)}")
+    if not (renderer or weights):
+        renderer = variety.usual_renderer(False) if style_photo is None else PHOTO_RENDERER
     choice = choose_renderer(renderer, Path(weights) if weights else None, precision)
+    random = np.random.default_rng(seed)
+    style = choice.part.draw_style(random) if style_photo is None else _style_of(style_photo, seed)
+    variants = variety.draw([style], style_photo is not None, lambda _: random)
     loaded, result = _load(choice, choice.devices(device)[0]), np.empty_like(frames)
 
     def read(index: int) -> Frame:
-        return Frame(index, index / USUAL_RATE, frames[index], metres[index])
+        return Frame(index, index / fps, frames[index], metres[index])
 
     def write(frame: Frame) -> None:
         result[frame.number] = frame.underwater[0]
 
-    look = Look([Style.from_photo(photos[0])], Size.of(frames[0]), crop=False)
+    look = Look(variants, Size.of(frames[0]), crop=False, steady=steady, soft_edges=steady)
     with frame_pool(cores := usable_cores()) as pool:
         threads = Threads(pool, cores) if len(frames) > loaded.batch else None
         list(run_chain(Footage(range(len(frames)), read), look, loaded, threads, write).frames)
@@ -77,6 +92,14 @@ def render(
 
 
 _load = lru_cache(maxsize=2)(RendererChoice.load)
+
+
+def _style_of(photo: Any, seed: int) -> Style:
+    if isinstance(photo, str | os.PathLike):
+        photo = read_image(Path(photo))
+    if len(photos := _as_frames(photo, "the style photo")) > 1:
+        raise SuveError(f"the style photo must be one image, not {len(photos)}")
+    return replace(Style.from_photo(photos[0]), seed=seed)
 
 
 def _as_frames(images: Any, name: str) -> np.ndarray:
@@ -97,15 +120,23 @@ def _as_frames(images: Any, name: str) -> np.ndarray:
     return np.ascontiguousarray(images).reshape(-1, *images.shape[-3:])
 
 
-def _frames_and_depth(images: Any, depth: Any) -> tuple[np.ndarray, np.ndarray]:
+def _frames_and_depth(
+    images: Any, depth: Any, shared: bool = False
+) -> tuple[np.ndarray, list[np.ndarray]]:
     frames = _as_frames(images, "the image")
     if is_tensor(depth):
         depth = (depth.float() if depth.is_floating_point() else depth).detach().cpu()
     depth = np.asarray(depth)
+    if shared and depth.ndim == 0 and depth.dtype.kind in "fiu":
+        if not 0 < depth < np.inf:
+            raise SuveError(f"a distance must be above 0 metres, not {depth}")
+        depth = np.full(frames.shape[1:3], depth, np.float32)
     if depth.dtype.kind != "f":
         raise SuveError(f"depth must be floats in metres, not {depth.dtype}. Divide mm by 1000.")
-    if depth.shape[-2:] != frames.shape[1:3] or depth.size * 3 != frames.size:
+    maps = math.prod(depth.shape[:-2])
+    if depth.shape[-2:] != frames.shape[1:3] or not (maps == len(frames) or (shared and maps == 1)):
         raise SuveError(f"depth is {depth.shape}, but the image is {tuple(np.shape(images))}")
     if not (depth.min() >= 0 and depth.max() < np.inf):
         depth = np.where((depth > 0) & (depth < np.inf), depth, 0)
-    return frames, depth.astype(np.float32, copy=False).reshape(frames.shape[:3])
+    depth = depth.astype(np.float32, copy=False).reshape(-1, *frames.shape[1:3])
+    return frames, list(depth) * (len(frames) // maps)

@@ -36,6 +36,8 @@ SomeSchema = TypeVar("SomeSchema", bound=Schema)
 class Typed(str):
     """A value as a person typed it. msgspec reads JSON's spellings, but not yes, .5 or 80_000."""
 
+    text: str
+    folder: Path
     path: Path
 
     def __new__(cls, text: str, folder: Path = Path()) -> "Typed":
@@ -44,6 +46,7 @@ class Typed(str):
             spelled = str(float(text)) if math.isfinite(float(text)) else f"{text} "
             spelled = str(int(text))
         typed = super().__new__(cls, spelled)
+        typed.text, typed.folder = text, folder
         typed.path = folder / Path(text).expanduser() if text.startswith("~/") else folder / text
         return typed
 
@@ -68,6 +71,9 @@ class Given:
         """The schema, filled from the keys that it has."""
         self.known += schema.__struct_fields__
         values = {key: self.values[key] for key in schema.__struct_fields__ if key in self.values}
+        for field in msgspec.structs.fields(schema):
+            if field.type in (str, str | None) and isinstance(values.get(field.name), Typed):
+                values[field.name] = values[field.name].text
         try:
             return msgspec.convert(values, schema, strict=False, dec_hook=_as_path)
         except msgspec.ValidationError as error:

@@ -14,6 +14,8 @@ from suve.compute import map_ahead
 from suve.streams import batches
 
 MOST_FRAMES_AHEAD = 96
+USUAL_RATE = 30  # frames a second of a depth camera
+USUAL_FOCAL = 519 / 640  # of the longer side: a Kinect's, and about a phone's
 
 
 @dataclass

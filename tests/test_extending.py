@@ -75,7 +75,8 @@ def test_the_manuals_effect_goes_from_a_recipe_to_a_release_and_back(run, home):
     run(f"{BUILD} --recipe manual.yaml --murkiness 20 --ramp-frames 3 --out dark")
     with h5py.File(home / "dark/videos/grey120.h5") as file:
         loss, frames = file["underwater/0"].attrs["vignette_loss"], file["underwater/0"][()]
-    assert 0.4 <= loss <= 0.8 and frames[2, 0, 0, 0] == round(100 * (1 - loss))
+    assert 0.4 <= loss <= 0.8
+    assert frames[2, 0, 0, 0] == pytest.approx(114 * (1 - loss) ** (1 / 2.4) - 14, abs=1)
     run("split dark")
     run("release dark --version 1.0.0 --license CC-BY-NC-4.0")
     release = home / "releases/suve-1.0.0"

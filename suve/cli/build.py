@@ -40,7 +40,9 @@ source_options = [
 )
 @out_option
 @click.option(
-    "--recipe", default="default", help="default, paper, or a YAML file; flags override it."
+    "--recipe",
+    default="default",
+    help="default, paper, robustness, or a YAML file; flags override it.",
 )
 @click.option("--renderer", help="One of those below.")
 @click.option(
@@ -59,7 +61,17 @@ source_options = [
 )
 @click.option("--compact", is_flag=True, default=None, help="Store training videos without water.")
 @click.option("--test-only", is_flag=True, default=None, help="Put every video on the test side.")
-@click.option("--variants", type=int, help="Underwater versions of each video.  [default: 3]")
+@click.option(
+    "--conditions",
+    metavar="NAME|FILE,...",
+    help="Of open-ocean, coastal, harbour, shallow-sun and deep-lamps, or your own YAML files.",
+)
+@click.option("--severity", metavar="1,3,5", help="Of each condition, from 1 to 5.  [default: 3]")
+@click.option(
+    "--variants",
+    type=int,
+    help="Underwater versions of each video.  [default: 3; with --conditions, 1 draw of each]",
+)
 @click.option("--stride", type=int, help="Keep every Nth frame.  [default: 5 for raw NYU, else 1]")
 @click.option("--size", metavar="HxW", help="The frames' size.  [default: 460x620]")
 @click.option(
@@ -95,9 +107,10 @@ def build_command(
 @out_option
 @click.pass_context
 def demo_command(context: click.Context, out: Path) -> None:
-    """Build, split and preview a few synthetic rooms. It downloads nothing."""
+    """Build, split and preview a few synthetic rooms in each condition. It downloads nothing."""
     from tempfile import TemporaryDirectory
 
+    from suve.effects.conditions import bundled_conditions
     from suve.pipeline.build import build_dataset
     from suve.pipeline.demo import require_no_real_videos
     from suve.pipeline.recipe import load_setup
@@ -105,7 +118,12 @@ def demo_command(context: click.Context, out: Path) -> None:
     require_no_real_videos(out)
     log.info("Filming the demo's rooms.")
     with TemporaryDirectory() as scratch:
-        report = build_dataset(load_setup("demo"), Path(scratch), out, overwrite=True)
+        report = build_dataset(
+            load_setup("demo", conditions=list(bundled_conditions())),
+            Path(scratch),
+            out,
+            overwrite=True,
+        )
     print_report(report, out)
     context.invoke(split_command, folder=out, lists=None)
     context.invoke(preview_command, folder=out, scenes=(), out=None)

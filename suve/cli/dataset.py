@@ -70,6 +70,12 @@ def info_command(folder: Path, as_json: bool) -> None:
     click.echo(f"dataset: {_composition(summary)}")
     click.echo(f"videos:  {summary['size']}, {lengths}, {summary['bytes'] / 1e9:.2f} GB")
     click.echo(f"recipe:  {', '.join(recipe)}")
+    if any(summary["labels"]):
+        labels = (
+            "_{}: {condition} {severity}".format(k, **own)
+            for k, own in enumerate(summary["labels"])
+        )
+        click.echo(f"pairs:   {', '.join(labels)}")
     print_depth(summary["depth"])
     if summary["split"]:
         _print_split(summary["split"])

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from suve.dataset.fresh import FreshWater, why_not_drawn_again
 from suve.dataset.reader import Pair, find_split, read_pairs
 from suve.errors import SuveError, log
 from suve.images import Size, resize, resize_nearest
+from suve.stages import Frame
 
 
 class ClipDataset(Dataset[dict[str, torch.Tensor]]):
@@ -98,14 +100,18 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         part = random_part(pair.clean.size, size, random) if self.crop else ...
         window = (centre - self.frames // 2 + np.arange(self.frames)).clip(0, len(pair.clean) - 1)
         places = range(window[0], window[-1] + 1)
-        if self.water and pair.depth:
-            cleans = [resize(pair.clean[place][part], size) for place in places]
-            depths = [resize_nearest(pair.depth[place][part], size) for place in places]
-            underwater, clean = (
-                self.water.render(cleans, depths, random),
-                cleans[centre - window[0]],
-            )
+        if self.water:
+            frames = [_clean_frame(pair, place, part, size) for place in places]
+            underwater, clean = self.water.render(frames, random), frames[centre - window[0]].colour
         else:
             underwater = np.stack([resize(pair.underwater[place][part], size) for place in places])
             clean = resize(pair.clean[centre][part], size)
         return as_tensors({"underwater": underwater[window - window[0]], "clean": clean}, turn)
+
+
+def _clean_frame(pair: Pair, place: int, part: Any, size: Size) -> Frame:
+    assert pair.depth
+    colour, millimetres = pair.clean[place][part], resize_nearest(pair.depth[place][part], size)
+    frame = Frame(place, pair.times[place], resize(colour, size), millimetres / np.float32(1000))
+    frame.measured, frame.focal = millimetres > 0, pair.focal * size.width / colour.shape[1]
+    return frame

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from suve.depth.figures import DepthFigures
 from suve.errors import SuveError
 from suve.files import is_stray, natural_order
 from suve.hdf5 import open_hdf5
 from suve.images import Size
+from suve.stages import USUAL_FOCAL, USUAL_RATE
 
 # Format 2 is format 1 without `underwater`. Only compact videos, and lists of them, are marked so.
 FORMAT_VERSION, COMPACT_VERSION = 1, 2
@@ -27,6 +29,7 @@ MANIFEST = "release.json"
 # The settings that all videos of a dataset have alike. The others are their sources'.
 SHARED_SETTINGS = {"renderer", "renderer_settings", "weights", "precision", "styles", "effects"}
 SHARED_SETTINGS |= {"variants", "size", "seed", "revisions", "grade", "steady"}
+SHARED_SETTINGS |= {"conditions", "severity"}
 
 
 class DamagedFile(SuveError):
@@ -129,6 +132,12 @@ def labels_of(variant: h5py.Dataset) -> dict[str, str | int]:
     return {"condition": variant.attrs["condition"], "severity": int(variant.attrs["severity"])}
 
 
+def camera_of(file: h5py.File) -> tuple[np.ndarray, float]:
+    """Each frame's seconds, and the focal length in pixels: as stored, or else a Kinect's."""
+    times = file["time"][()] if "time" in file else file["frame"][()] / USUAL_RATE
+    return times, file.attrs.get("focal_length", USUAL_FOCAL * max(file["clean"].shape[1:3]))
+
+
 def compact_advice(folder: Path) -> str:
     return (
         f"{folder} is compact: its training videos store no water. "
@@ -172,7 +181,11 @@ def shared_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def brief(value: Any) -> str:
-    """A setting for a message, with a hash cut short."""
+    """A setting for a message: a hash is cut short, and a condition is its name and a hash."""
+    if isinstance(value, list):
+        return " ".join(
+            f"{v['name']} ({digest(v)[:4]})" if isinstance(v, dict) else str(v) for v in value
+        )
     return re.sub(r"([0-9a-f]{12})[0-9a-f]{52}", r"\1", str(value))
 
 

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from suve.dataset.format import VideoHeader
+from suve.effects.submerge import water_stages
+from suve.effects.variants import Variety
 from suve.images import Size
 from suve.parts import RENDERERS
 from suve.renderers.choice import RendererChoice, choose_renderer
 from suve.settings import Given
+from suve.stages import Frame, run_stages
 
 _load = lru_cache(maxsize=2)(RendererChoice.load)
 
@@ -44,15 +47,29 @@ class FreshWater:
     """The video's own kind of water, or else the default kind."""
 
     def __init__(self, video: VideoHeader, weights: Path | None = None) -> None:
+        self.variety, self.soft_edges = (
+            Variety.of_settings(video.settings),
+            "steady" in video.settings,
+        )
         if why_not_drawn_again(video, weights):
-            self.renderer = choose_renderer(None, weights, "auto")
+            self.renderer = choose_renderer(
+                self.variety.usual_renderer(bool(weights)), weights, "auto"
+            )
         else:
             self.renderer = _own_renderer(video.settings, weights)
 
-    def render(
-        self, clean: Sequence[np.ndarray], depth: Sequence[np.ndarray], random: np.random.Generator
-    ) -> np.ndarray:
-        """A few frames in one new water. `depth` is in millimetres."""
-        style, middle = self.renderer.part.draw_style(random), depth[len(depth) // 2]
-        water = _load(self.renderer, "cpu").prepare([style], Size.of(middle), [middle])
-        return water.render(np.stack(clean), np.stack(depth))[0]
+    def render(self, frames: Sequence[Frame], random: np.random.Generator) -> np.ndarray:
+        """A few neighbouring frames in one new water, in one of the dataset's conditions."""
+        variety = self.variety
+        if variety.conditions:
+            condition = variety.conditions[int(random.integers(len(variety.conditions)))]
+            variety = Variety(
+                variety.effects, [condition], [int(random.choice(variety.severities))]
+            )
+        (variant,) = variety.draw([self.renderer.part.draw_style(random)], False, lambda _: random)
+        depth = frames[len(frames) // 2].millimetres
+        water = _load(self.renderer, "cpu").prepare([variant.style], Size.of(depth), [depth])
+        stages = water_stages(water, [variant.effects], self.soft_edges)
+        return np.stack(
+            [done.underwater[0] for done in run_stages(stages, frames, None, len(frames))]
+        )

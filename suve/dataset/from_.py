@@ -9,14 +9,14 @@ import numpy as np
 
 from suve.dataset.chunks import unpack
 from suve.dataset.folder import read_headers
-from suve.dataset.format import VideoHeader, open_file
+from suve.dataset.format import VideoHeader, camera_of, open_file
 from suve.dataset.reader import Frames
 from suve.dataset.selection import videos_of_split
 from suve.errors import SuveError
 from suve.images import Size
 from suve.sources import Source
 from suve.sources.blobs import file_stamp
-from suve.sources.scene import USUAL_RATE, Content, EarlierBuild, FoundScenes, FrameFiles, Scene
+from suve.sources.scene import Content, EarlierBuild, FoundScenes, FrameFiles, Scene
 
 
 class StoredFrame(NamedTuple):
@@ -59,8 +59,7 @@ def _scene(video: VideoHeader, side: str) -> Scene:
     with open_file(video.path) as file:
         arrays = [Frames(video.path, file[name]) for name in ("clean", "depth", "measured")]
         numbers, settings = file["frame"][()], video.settings
-        times = file["time"][()] if video.has_times else numbers / USUAL_RATE
-        grade, focal = file.attrs.get("grade"), file.attrs.get("focal_length", 0)
+        (times, focal), grade = camera_of(file), file.attrs.get("grade")
     frames = tuple(
         FrameFiles(int(number), tuple(Chunk(a, index) for a in arrays), seconds=float(times[index]))
         for index, number in enumerate(numbers)

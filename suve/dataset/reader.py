@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -15,6 +16,7 @@ from suve.dataset.chunks import unpack
 from suve.dataset.folder import read_headers, require_current_split
 from suve.dataset.format import (
     DamagedFile,
+    camera_of,
     compact_advice,
     is_release,
     labels_of,
@@ -88,6 +90,8 @@ class Pair:
     room: str
     clean: Frames
     depth: Frames | None
+    times: np.ndarray
+    focal: float
     stored: Frames | None = None
     style: str = ""
     labels: Mapping[str, str | int] = field(default_factory=dict)
@@ -114,7 +118,7 @@ def find_split(path: Path, side: str) -> Path:
 def read_pairs(path: Path) -> list[Pair]:
     """The pairs of train.h5 or test.h5, which must be up to date."""
     pairs = []
-    shared: dict[str, tuple[Frames, Frames | None]] = {}
+    shared: dict[str, tuple[Any, ...]] = {}
     with open_file(path) as split:
         if "split" not in split.attrs:
             raise SuveError(f"{path} is not a split file such as train.h5 or test.h5")
@@ -126,7 +130,7 @@ def read_pairs(path: Path) -> list[Pair]:
             with open_file(file) as video:
                 if link.filename not in shared:
                     depth = Frames(file, video["depth"]) if "depth" in video else None
-                    shared[link.filename] = Frames(file, video["clean"]), depth
+                    shared[link.filename] = Frames(file, video["clean"]), depth, *camera_of(video)
                 pair = Pair(name, "", *shared[link.filename])
                 if own := split[name].get("underwater", getlink=True):
                     variant = video[own.path]

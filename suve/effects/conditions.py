@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -16,13 +16,12 @@ import numpy as np
 import gupdm_aug
 from suve.effects import Amount, DrawnEffect, Effect, Metres, PerChannel
 from suve.errors import SuveError
-from suve.images import Size
-from suve.renderers import VideoRenderer
+from suve.files import as_text
 from suve.renderers.terms import WaterTerms
 from suve.settings import Given, Schema, Share, SomeSchema, Typed, bundled, read_yaml
 from suve.styles.style import FIELD_SIDE, SHADING_SIDE, Style, light_field
 
-SEVERITIES = (1, 2, 3, 4, 5)
+SEVERITIES, USUAL_SEVERITY = (1, 2, 3, 4, 5), 3
 CONTRAST_LEFT = 0.05  # at the limit of visibility
 VEIL_PATH = 15  # the metres of water that colour the veil
 
@@ -63,13 +62,8 @@ class ConditionWater(Schema, frozen=True):
         return WaterTerms(attenuation, np.zeros(3), np.eye(3), light, ambient.clip(0, 1), stored)
 
 
-class DrawnVariant(NamedTuple):
-    """One draw of a condition. `style` stands for its `water` with other renderers."""
-
-    condition: str
-    severity: int
+class Drawn(NamedTuple):
     style: Style
-    water: WaterTerms
     effects: tuple[DrawnEffect, ...]
 
 
@@ -80,23 +74,12 @@ class Condition(Schema, frozen=True):
     water: dict[str, Any]
     effects: dict[str, dict[str, Any]]
 
-    def to_json(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "Condition":
-        try:
-            condition = msgspec.json.decode(text, type=cls)
-        except msgspec.DecodeError as error:
-            raise SuveError(f"a stored condition is damaged: {error}") from None
-        return _checked(condition, condition.name)
-
     @property
     def parts(self) -> list[Effect]:
         return [Effect.named(name) for name in self.effects]
 
-    def draw(self, random: np.random.Generator, severity: int) -> DrawnVariant:
-        """A variant. The same state of `random` gives the same draw at every severity."""
+    def draw(self, random: np.random.Generator, severity: int) -> Drawn:
+        """The same state of `random` gives the same draw at every severity."""
         severity, seed = check_severity(severity), int(random.integers(2**63))
         own = np.random.default_rng(seed)
         lean, shares = own.uniform(-0.8, 0.8), own.random(len(self.water))
@@ -112,16 +95,8 @@ class Condition(Schema, frozen=True):
             effects.append(DrawnEffect(effect, effect.draw(own, **effect.options)))
         photo = cv2.resize(255 * water.ambient, (FIELD_SIDE, FIELD_SIDE))
         mean_colour = water.ambient.mean((0, 1)).astype(np.float32)
-        style = Style(f"{self.name}-{seed % 2**32:08x}", light_field(photo), mean_colour)
-        return DrawnVariant(self.name, severity, style, water, tuple(effects))
-
-
-def prepare_own_water(variants: Sequence[DrawnVariant], size: Size) -> VideoRenderer:
-    """The renderer of each variant's own water."""
-    from suve.renderers.water import prepare_water  # planning need not wait for Numba
-
-    waters = {variant.style: variant.water for variant in variants}
-    return prepare_water(waters.__getitem__, "cpu", [v.style for v in variants], size, ())
+        name = f"{self.name}-{seed:016x}"
+        return Drawn(Style(name, light_field(photo), mean_colour, seed, water), tuple(effects))
 
 
 def bundled_conditions() -> dict[str, Path]:
@@ -130,25 +105,30 @@ def bundled_conditions() -> dict[str, Path]:
     return {path.stem: path for path in paths if b"\nwater:" in path.read_bytes()}
 
 
-def load_condition(name_or_file: str | Path) -> Condition:
-    """The bundled condition of that name, or else the one in the user's file."""
+def load_condition(given: str | Path | dict[str, Any]) -> Condition:
+    """The bundled condition of that name, that in the user's file, or one that is written out."""
+    if isinstance(given, dict):
+        values = _plain({key: value for key, value in given.items() if key != "name"})
+        name = given["name"].text if isinstance(given.get("name"), Typed) else "condition"
+        return _condition(name, values, f"the condition {name}")
     named = bundled_conditions()
-    path = named.get(str(name_or_file), Path(name_or_file))
+    path = named.get(str(given), given.path if isinstance(given, Typed) else Path(given))
     if not path.is_file():
-        raise SuveError(
-            f"condition {name_or_file} is neither a file nor one of: {', '.join(named)}"
-        )
-    values = _plain(read_yaml(path))
+        raise SuveError(f"condition {given} is neither a file nor one of: {', '.join(named)}")
+    return _condition(as_text(path.stem), _plain(read_yaml(path)), str(path))
+
+
+def _condition(name: str, values: Mapping[str, Any], path: str) -> Condition:
     if unknown := values.keys() - {"water", "effects"}:
         raise SuveError(f"{path}: unknown key {min(unknown)!r}. A condition has water and effects.")
     water, effects = values.get("water"), values.get("effects") or {}
     if not isinstance(effects, dict) or not isinstance(water, dict):
         raise SuveError(f"{path}: water and effects must each hold lines of the form `key: value`")
-    for name, settings in effects.items():
+    for effect, settings in effects.items():
         if not isinstance(settings, dict | None):
-            raise SuveError(f"{path}, {name} must hold lines of the form `key: value`")
-    effects = {name: settings or {} for name, settings in effects.items()}
-    return _checked(Condition(path.stem, water, effects), str(path))
+            raise SuveError(f"{path}, {effect} must hold lines of the form `key: value`")
+    effects = {effect: settings or {} for effect, settings in effects.items()}
+    return _checked(Condition(name, water, effects), path)
 
 
 def check_severity(severity: Any) -> int:

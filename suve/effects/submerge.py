@@ -12,19 +12,25 @@ from suve.stages import Frame, Stage, each
 OPEN_WATER_MM = 60_000
 
 
-def water_stages(water: VideoRenderer, effects: Sequence[Sequence[DrawnEffect]]) -> list[Stage]:
+def water_stages(
+    water: VideoRenderer, effects: Sequence[Sequence[DrawnEffect]], soft_edges: bool = False
+) -> list[Stage]:
     """The stages that set `frame.underwater`. `effects` has a list for each of the variants.
 
     What the renderer makes of a black frame is the veil, and the rest came from the surfaces.
     Scaling that rest is lighting the scene before the water, but with no clipping to 8 bits, and
     with two calls of the renderer however many variants there are.
     """
+    from suve.depth.edges import soften_edges  # a build with nothing to do need not wait for Numba
+
     used = [drawn.effect for variant in effects for drawn in variant]
     needs_veil = any(effect.order < PARTICLES for effect in used)
 
     def render(frames: list[Frame]) -> list[Frame]:
         colours = np.stack([frame.colour for frame in frames])
-        depths = np.stack([frame.millimetres for frame in frames])
+        depths = np.stack(
+            [soften_edges(f.millimetres, f.colour) if soft_edges else f.millimetres for f in frames]
+        )
         images = water.render(colours, depths)
         veils = water.render(np.zeros_like(colours), depths) if needs_veil else images
         for k, frame in enumerate(frames):
@@ -34,6 +40,7 @@ def water_stages(water: VideoRenderer, effects: Sequence[Sequence[DrawnEffect]])
     if not used:
         return [Stage(render)]
 
+    from suve.depth.motion import motion_stages
     from suve.effects.shot import Shot, linear  # plain water need not wait for their kernels
     from suve.effects.view import View
 
@@ -62,4 +69,5 @@ def water_stages(water: VideoRenderer, effects: Sequence[Sequence[DrawnEffect]])
             frame.underwater.append(image)
         return frame
 
-    return [Stage(render), each(add, any(effect.in_order for effect in used))]
+    motion = motion_stages() if any(effect.needs_pose for effect in used) else []
+    return [*motion, Stage(render), each(add, any(effect.in_order for effect in used))]

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, partial
 from pathlib import Path
@@ -43,6 +43,7 @@ class Case:
     footage: FrameStream
     reference: FrameStream | None = None
     room_signatures: Callable[[], np.ndarray] | None = None
+    labels: Mapping[str, str | int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.reference and self.reference.count != self.footage.count:
@@ -85,7 +86,13 @@ def _dataset_cases(named: Sequence[tuple[str, Clip | Frames, Pair]]) -> list[Cas
         return np.concatenate([read_signatures(video) for video in headers if video.room == room])
 
     return [
-        Case(name, FrameStream.of(footage), FrameStream.of(pair.clean), partial(read, pair.room))
+        Case(
+            name,
+            FrameStream.of(footage),
+            FrameStream.of(pair.clean),
+            partial(read, pair.room),
+            pair.labels,
+        )
         for name, footage, pair in named
     ]
 
@@ -97,7 +104,9 @@ def _against_dataset(root: Path, dataset: Path) -> list[Case]:
     if Counter(map(_scene_of, clips)) != Counter(map(_scene_of, pairs)):
         _require_same_names(root, clips, dataset, pairs)
     scenes = {_scene_of(name): pair for name, pair in pairs.items()}
-    return _dataset_cases([(name, clip, scenes[_scene_of(name)]) for name, clip in clips.items()])
+    if clips.keys() != pairs.keys():
+        pairs = {name: replace(scenes[_scene_of(name)], labels={}) for name in clips}
+    return _dataset_cases([(name, clip, pairs[name]) for name, clip in clips.items()])
 
 
 def _scene_of(name: str) -> str:

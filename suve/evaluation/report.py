@@ -59,14 +59,14 @@ class ScoreReport:
             **{use: self.clips_seen_as(use) if self.procedure.seen else None for use in USES},
             "videos": [
                 {key: getattr(result, key) for key in ("name", "frames", "scores", "unenhanced")}
-                | {"size": str(result.size)}
+                | {"size": str(result.size), **result.labels}
                 for result in self.results
             ],
         }
 
     def as_text(self) -> str:
         frames = sum(result.frames for result in self.results)
-        overall = ("overall", frames, self.size, self.overall, self.unenhanced, None)
+        overall: tuple = ("overall", frames, self.size, self.overall, self.unenhanced, None, {})
 
         def cells(scores: Scores) -> list[str]:
             return [
@@ -75,7 +75,8 @@ class ScoreReport:
             ]
 
         rows = [["", "frames", "size", *(metric.label for metric in self.metrics.values())]]
-        for name, count, size, scores, unenhanced, seen_as in (*self.results, overall):
+        for name, count, size, scores, unenhanced, seen_as, labels in (*self.results, overall):
+            name += " ({condition} {severity})".format(**labels) if labels else ""
             rows.append([name + " *" * bool(seen_as), f"{count:,}", str(size), *cells(scores)])
             if unenhanced is not None:
                 rows.append(["  unenhanced", "", "", *cells(unenhanced)])

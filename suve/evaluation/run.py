@@ -46,6 +46,7 @@ class ClipScores(NamedTuple):
     scores: Scores
     unenhanced: Scores | None
     seen_as: str | None
+    labels: Mapping[str, str | int]
 
 
 # A frame to score, followed by its unenhanced self if an enhancer ran; and its reference.
@@ -117,7 +118,9 @@ def _score(
             advance()
     unenhanced = tallies[1].scores() if procedure.enhancer else None
     seen_as = min(uses, default=None)
-    return ClipScores(case.name, tallies[0].frames, size, tallies[0].scores(), unenhanced, seen_as)
+    return ClipScores(
+        case.name, tallies[0].frames, size, tallies[0].scores(), unenhanced, seen_as, case.labels
+    )
 
 
 def _moments(case: Case, kept: Collection[int], procedure: Procedure) -> Iterator[_Moment]:

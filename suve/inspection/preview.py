@@ -1,5 +1,6 @@
 """A contact sheet and a side-by-side video of a dataset."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from suve.outputs import claim
 from suve.streams import evenly_spaced
 
 TILE = Size(230, 310)
-TILES_IN_A_ROW = 5
+MOST_IN_A_ROW = 7
 MOST_VIDEOS = 8
 MOST_FRAMES = 60
 FRAMES_A_SECOND = 6  # NYU's cameras at SUVE's stride
@@ -47,7 +48,8 @@ class Panels:
             blank = np.full((*self.tile, 3), BACKGROUND, np.uint8)
             pictures += [("compact: no stored water", blank)] * self.header.variants
         tiles = [labelled(self._framed(picture), label) for label, picture in pictures]
-        return [tiles[i : i + TILES_IN_A_ROW] for i in range(0, len(tiles), TILES_IN_A_ROW)]
+        width = math.ceil(len(tiles) / math.ceil(len(tiles) / MOST_IN_A_ROW))
+        return [tiles[i : i + width] for i in range(0, len(tiles), width)]
 
     def _framed(self, picture: np.ndarray) -> np.ndarray:
         margins = [(0, full - length) for full, length in zip(TILE, self.tile, strict=True)]

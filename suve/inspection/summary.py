@@ -59,6 +59,7 @@ def summarise(folder: Path) -> dict[str, Any]:
     return {
         "format_version": COMPACT_VERSION if any(h.is_compact for h in headers) else FORMAT_VERSION,
         **count(headers),
+        "labels": [*max((header.labels for header in headers), key=len)],
         "size": str(headers[0].size),
         "clip_length": {"min": min(lengths), "median": median(lengths), "max": max(lengths)},
         "bytes": sum(header.path.stat().st_size for header in headers),

@@ -65,7 +65,7 @@ def _bytes_needed(tasks: Sequence[VideoTask]) -> float:
     return sum(
         len(task.scene.frames)
         * math.prod(task.look.size)
-        * (BYTES_A_PIXEL + BYTES_A_VARIANT_PIXEL * len(task.look.styles))
+        * (BYTES_A_PIXEL + BYTES_A_VARIANT_PIXEL * len(task.look.variants))
         - (task.path.stat().st_size if task.path.exists() else 0)
         for task in tasks
     )

@@ -1,6 +1,6 @@
 """The stages that turn RGB-D frames into underwater ones, for `suve build` and `suve.render`."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
@@ -9,20 +9,18 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from suve.effects import Effect
+from suve.effects.submerge import water_stages
+from suve.effects.variants import Variant
 from suve.images import Size, resize, resize_nearest
 from suve.parts import Part
 from suve.pipeline.crop import fit, magnification
-from suve.renderers import VideoRenderer
 from suve.renderers.choice import LoadedRenderer
-from suve.stages import Frame, Stage, Threads, each, run_stages
+from suve.stages import USUAL_FOCAL, Frame, Threads, each, run_stages
 from suve.streams import evenly_spaced
 from suve.styles.grade import fit_grade
-from suve.styles.style import Style
 
 # Of the code that belongs to no source, renderer or effect. Raise one when its pixels change.
 REVISIONS = {"fill": 1, "crop": 1, "styles": 1, "grade": 1, "steady": 1}
-USUAL_FOCAL = 519 / 640  # of the longer side: a Kinect's, and about a phone's
 
 
 class Footage(NamedTuple):
@@ -34,16 +32,15 @@ class Footage(NamedTuple):
 
 
 class Look(NamedTuple):
-    """What is fixed for a whole video: each variant's style and effects, and the frames' size.
+    """What is fixed for a whole video: its variants, and the frames' size.
 
     Without a `grade_seed`, the colours stay the source's.
     """
 
-    styles: Sequence[Style]
+    variants: Sequence[Variant]
     size: Size
     crop: bool = True
     squeeze: bool = False
-    effects: Sequence[tuple[Effect, Sequence[Mapping[str, Any]]]] = ()
     grade_seed: int | None = None
     steady: bool = True
     soft_edges: bool = True
@@ -104,10 +101,14 @@ def run_chain(
         video["grade"] = fit_grade(colours, np.random.default_rng(look.grade_seed))
         stages.append(each(partial(_grade, video["grade"])))
     variants = []
-    if look.styles:
-        water = renderer.prepare(look.styles, look.size, (f.millimetres for f in clean.samples()))
-        variants = _parameters(look, water)
-        stages += [Stage(partial(_submerge, water)), *(e.stage(drawn) for e, drawn in look.effects)]
+    if look.variants:
+        styles, effects, _ = zip(*look.variants, strict=True)
+        water = renderer.prepare(styles, look.size, (f.millimetres for f in clean.samples()))
+        stages += water_stages(water, effects, look.soft_edges)
+        variants = [
+            {**parameters, **variant.attributes()}
+            for variant, parameters in zip(look.variants, water.parameters, strict=True)
+        ]
     indices = range(len(footage.unread))
     return Chain(
         video, variants, run_stages([*stages, each(write)], indices, threads, renderer.batch)
@@ -139,23 +140,6 @@ def _crop(look: Look, frame: Frame) -> Frame:
     return frame
 
 
-def _submerge(water: VideoRenderer, frames: list[Frame]) -> list[Frame]:
-    colours, depths = zip(*((frame.colour, frame.millimetres) for frame in frames), strict=True)
-    variants = water.render(np.stack(colours), np.stack(depths))
-    for index, frame in enumerate(frames):
-        frame.underwater = variants[:, index]
-    return frames
-
-
 def _grade(table: np.ndarray, frame: Frame) -> Frame:
     frame.colour = cv2.LUT(frame.colour, table[None])
     return frame
-
-
-def _parameters(look: Look, water: VideoRenderer) -> list[dict[str, Any]]:
-    return [
-        {"style": style.name, "light_field": style.light_field, "mean_colour": style.mean_colour}
-        | {**water.parameters[k]}
-        | {f"{e.name}_{key}": value for e, drawn in look.effects for key, value in drawn[k].items()}
-        for k, style in enumerate(look.styles)
-    ]

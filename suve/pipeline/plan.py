@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,12 @@ from suve.dataset.format import DamagedFile, VideoHeader, digest, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
 from suve.dataset.split import read_sides
-from suve.effects import Effect
 from suve.errors import SuveError, log, some_of
 from suve.files import as_text
 from suve.images import Size
 from suve.pipeline.chain import Look, raised_revisions
 from suve.pipeline.crop import KINECT, KINECT_CROP, covering
-from suve.pipeline.recipe import Recipe, Setup
+from suve.pipeline.recipe import Setup
 from suve.pipeline.resume import claim_videos, find_outdated, read_finished
 from suve.pipeline.video import VideoTask
 from suve.settings import changed_values
@@ -28,6 +28,7 @@ from suve.sources.scene import FoundScenes, Scene, room_of
 from suve.styles.photos import divide_styles, find_photos, load_styles
 from suve.styles.style import Style
 
+USUAL_VARIANTS = 3
 SIDED = ("style_pool", "compact_side")  # the settings that follow a video's side
 
 
@@ -35,8 +36,9 @@ class Planner:
     """Plans a build from the scenes' names, and revises the plan once their pictures are known."""
 
     def __init__(self, setup: Setup, found: FoundScenes, folder: Path) -> None:
-        self.recipe, self.source, self.renderer, self.effects = setup
+        self.recipe, self.source, self.renderer, self.variety = setup
         self.folder, self.size = folder, Size.parse(str(self.recipe.size))
+        self.draws = self.recipe.variants or (1 if self.variety.conditions else USUAL_VARIANTS)
         self.listed = self.recipe.listed_scenes()
         self.earlier, self.finished = SplitPlan.read(folder), read_finished(folder)
         self.scenes, self.failures = self._choose_scenes(found)
@@ -153,17 +155,17 @@ class Planner:
         renderer = self.renderer.part
         rarely_set = {
             "renderer_settings": changed_values(renderer.chosen),
-            "effects": {effect.name: changed_values(effect.chosen) for effect in self.effects},
+            **self.variety.settings(),
             "grade": self.recipe.grade,
             "steady": self.recipe.steady,
-            "revisions": raised_revisions(renderer, *self.effects),
+            "revisions": raised_revisions(renderer, *self.variety.parts),
         }
         return {
             "renderer": renderer.name,
             "weights": self.renderer.weights_sha256,
             "precision": self.renderer.precision,
             "styles": digest(list(self.photos)) if self.photos else "built-in",
-            "variants": self.recipe.variants,
+            "variants": self.draws * self.variety.variants_a_draw,
             "size": str(self.size),
             "seed": self.recipe.seed,
         } | {key: value for key, value in rarely_set.items() if value}
@@ -190,36 +192,34 @@ class Planner:
         if self.photos and names:
             kept = [header for name, header in self.finished.items() if name not in names]
             in_use = {style: h.settings["style_pool"] for h in kept for style in h.styles}
-            by_side = divide_styles(
-                self.styles, sides, recipe.variants, TEST_SHARE, recipe.seed, in_use
-            )
+            by_side = divide_styles(self.styles, sides, self.draws, TEST_SHARE, recipe.seed, in_use)
         return [self._task(name, by_side) for name in names]
 
     def _task(self, name: str, photos: Mapping[str, list[Style]]) -> VideoTask:
         recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
         styles = self._draw_styles(name, photos.get(settings["style_pool"]))
-        if settings.get("compact_side") == "train":
-            styles = []
-        effects = [(effect, _draw_effect(name, recipe, effect)) for effect in self.effects]
+        variants = self.variety.draw(styles, bool(self.photos), partial(self._chance, name))
         earlier = self.scenes[name].earlier
         grades = recipe.grade and not (earlier and earlier.grade is not None)
         look = Look(
-            styles,
+            [] if settings.get("compact_side") == "train" else variants,
             self.size,
             crop=not (earlier and earlier.size == self.size),
             squeeze=self.source.squeezes,
-            effects=effects,
             grade_seed=int(digest([recipe.seed, name, "grade"]), 16) if grades else None,
             steady=bool(recipe.steady and not earlier),
             soft_edges=bool(recipe.steady),
         )
         return VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
 
+    def _chance(self, *names: str) -> np.random.Generator:
+        return np.random.default_rng(int(digest([self.recipe.seed, *names]), 16))
+
     def _draw_styles(self, scene: str, photos: list[Style] | None) -> list[Style]:
-        random = np.random.default_rng(int(digest([self.recipe.seed, scene]), 16))
+        random = self._chance(scene)
         if photos is None:
-            return [self.renderer.part.draw_style(random) for _ in range(self.recipe.variants)]
-        chosen = random.choice(len(photos), self.recipe.variants, replace=False)
+            return [self.renderer.part.draw_style(random) for _ in range(self.draws)]
+        chosen = random.choice(len(photos), self.draws, replace=False)
         return [replace(photos[index], seed=int(random.integers(2**63))) for index in chosen]
 
 
@@ -232,8 +232,3 @@ def _tell_of_copies(
     for room in sorted({h.room for h in headers if (h.name, h.room) not in known}):
         if len(names[room]) > 1:
             log.info("These share footage, so they are one room: %s.", some_of(names[room]))
-
-
-def _draw_effect(scene: str, recipe: Recipe, effect: Effect) -> list[Mapping[str, Any]]:
-    random = np.random.default_rng(int(digest([recipe.seed, scene, effect.name]), 16))
-    return [effect.draw(random, **effect.options) for _ in range(recipe.variants)]

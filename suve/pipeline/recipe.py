@@ -9,6 +9,7 @@ import msgspec
 from suve.compute import Precision
 from suve.dataset.lists import listed_sides
 from suve.effects import Effect
+from suve.effects.variants import Variety, choose_variety
 from suve.errors import SuveError
 from suve.images import Size
 from suve.renderers.choice import RendererChoice, choose_renderer
@@ -35,11 +36,13 @@ class Recipe(Schema, frozen=True):
     styles: Path | None = None
     require_styles: bool = False
     effects: dict[str, dict[str, Any] | None] | None = None
+    conditions: Any = None
+    severity: Any = None
     grade: bool | None = None
     steady: bool | None = None
     compact: bool = False
     test_only: bool = False
-    variants: Annotated[int, msgspec.Meta(ge=1, le=256)] = 3
+    variants: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
     stride: Count | None = None
     size: str | None = None
     lists: Path | None = None
@@ -88,22 +91,26 @@ class Setup(NamedTuple):
     recipe: Recipe
     source: Source
     renderer: RendererChoice
-    effects: list[Effect]
+    variety: Variety
 
 
 def load_setup(source: str, recipe: str | Path = "default", **flags: Any) -> Setup:
     """Read a recipe. The source's and the renderer's own settings stand beside its keys."""
     given = Given.from_file(recipe, "suve_pipelines", **flags)
+    if "water" in given.values:
+        raise SuveError(f"{recipe} is a condition, not a recipe. Give it to --conditions.")
     keys, effects = given.take(Recipe), []
     for name, values in (keys.effects or {}).items():
         effects.append(Effect.named(name, own := Given(values or {}, f"{given.origin}, {name}")))
         own.require_all_taken()
-    renderer = choose_renderer(keys.renderer, keys.weights, keys.precision, given)
+    variety = choose_variety(keys.conditions, keys.severity, effects)
+    named = keys.renderer or variety.usual_renderer(bool(keys.styles or keys.weights))
+    renderer = choose_renderer(named, keys.weights, keys.precision, given)
     if keys.compact and (keys.styles or renderer.part.is_heavy or keys.weights):
         raise SuveError(
             "--compact needs water that can be drawn again in training: built-in styles, and a "
             "light renderer with its bundled weights. Drop it, or --styles and --weights."
         )
-    setup = Setup(keys, Source.named(source, given), renderer, effects)
+    setup = Setup(keys, Source.named(source, given), renderer, variety)
     given.require_all_taken()
     return setup

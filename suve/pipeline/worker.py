@@ -62,7 +62,9 @@ def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
     dask, task = get_worker(), order.task
     if not order.ticket.exists() or not os.access(order.ticket.parent, os.W_OK):
         raise WorkerFault(f"cannot see or write to the build's {order.ticket.parent}. {SHARE_IT}")
-    own = raised_revisions(task.renderer.part, *(effect for effect, _ in task.look.effects))
+    own = raised_revisions(
+        task.renderer.part, *(drawn.effect for v in task.look.variants for drawn in v.effects)
+    )
     ordered = task.settings.get("revisions", {}), task.settings.get("source_revision", 1)
     if (own, task.source.revision) != ordered:
         raise WorkerFault("cannot run this build: its parts have other revisions. Update its suve.")

@@ -96,7 +96,8 @@ def _build_recipe(facts: Facts) -> str:
     recipe |= {key: key in facts.settings for key in ("grade", "steady")}
     recipe["compact"] = facts.compact
     recipe |= facts.settings.get("renderer_settings", {})
-    recipe |= {"effects": facts.settings["effects"]} if facts.effects else {}
+    recipe |= {key: value for key, value in facts.variety.settings().items() if value}
+    recipe["variants"] //= facts.variety.variants_a_draw
     videos = [survey.header for survey in facts.surveys]
     for key in (key for part in facts.source_parts for key in part.settings.__struct_fields__):
         if all(v.settings.get(key) == videos[0].settings.get(key, ()) for v in videos):

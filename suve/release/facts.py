@@ -12,7 +12,7 @@ from suve import __version__
 from suve.checkpoints import USUAL_TERMS
 from suve.dataset.format import IMPORTED, SIDES, open_file, shared_settings
 from suve.dataset.split import Split
-from suve.effects import Effect
+from suve.effects.variants import Variety
 from suve.errors import SuveError
 from suve.files import sha256_of
 from suve.inspection.summary import count, summarise_split
@@ -71,7 +71,8 @@ class Facts:
             raise SuveError(f"no source of this suve has the layout {unknown[0]!r} of the videos")
         self.source_parts = list({part.name: part for part, _ in self.footage.values()}.values())
         self.renderer = None if self.imported else Renderer.named(self.settings["renderer"])
-        self.effects = [Effect.named(name) for name in self.settings.get("effects", ())]
+        self.variety = Variety.of_settings(self.settings)
+        self.effects = self.variety.parts
         self.parts = [*self.source_parts, *filter(None, [self.renderer]), *self.effects]
         self.photo_styles = not self.imported and self.settings["styles"] != "built-in"
         with open_file(headers[0].path) as file:
@@ -96,7 +97,9 @@ class Facts:
         """The known sources that apply, and the publisher's words on any others."""
         known = yaml.safe_load(bundled("suve_data_cards", "sources.yaml").read_bytes())
         uses = {"method": not self.imported, "imported": self.imported}
-        uses["generator"] = self.settings.get("styles") == "built-in"
+        uses["generator"] = (
+            self.settings.get("styles") == "built-in" and not self.variety.conditions
+        )
         credits = [part.credits for part in self.parts]
         credits += [self.renderer.bundled_credits] if self.renderer and self.bundled_weights else []
         named = {

@@ -1,4 +1,4 @@
-"""Eq. (1) with the Jerlov water type that best explains the style's colour."""
+"""Eq. (1) with a condition's water, or the Jerlov type that best explains the style's colour."""
 
 from functools import partial
 
@@ -17,6 +17,8 @@ COLUMN_SHARE = 0.3
 
 
 def physical_water(style: Style) -> WaterTerms:
+    if style.water:
+        return style.water
     water_type, path = _fit_water(style.mean_colour)
     attenuation = np.array(gupdm_aug.attenuation(water_type))
     column = COLUMN_SHARE * path
@@ -45,6 +47,7 @@ def _fit_water(colour: np.ndarray) -> tuple[str, float]:
 PART = Renderer(
     load=lambda _, compute: partial(prepare_water, physical_water, compute.device),
     credits={"uwnr": "The definition of the light-field map. Its network is not used."},
-    card="Each pixel is I = J t + A (1 - t), with t = exp(-attenuation x depth) for the Jerlov "
-    "water type that best explains the style's colour. Nothing in it is learned.",
+    card="Each pixel is I = J t + A (1 - t), with t = exp(-attenuation x depth) for the "
+    "condition's water, or else for the Jerlov type that best explains the style's colour. "
+    "Nothing in it is learned.",
 )

@@ -14,9 +14,9 @@ from suve.errors import SuveError
 from suve.files import as_text
 from suve.images import Size, decode_image, resize_nearest
 from suve.sources.blobs import Blob
+from suve.stages import USUAL_RATE
 
 FARTHEST_METRES = 65.535  # what uint16 millimetres can hold
-USUAL_RATE = 30  # frames a second of a depth camera
 LEAST_MEASURED_SHARE = 0.01  # a car's LiDAR covers 4 %
 
 

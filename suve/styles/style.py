@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,13 +19,15 @@ SHADING_SIDE = 16
 class Style:
     """`light_field` is (77,77,3) uint8; `mean_colour` is RGB in 0..1.
 
-    `seed` decides whatever a renderer draws because the two leave it open.
+    `seed` decides whatever a renderer draws because the two leave it open. A condition's style
+    also has its `water`, as the terms of Eq. (1).
     """
 
     name: str
     light_field: np.ndarray
     mean_colour: np.ndarray
     seed: int = 0
+    water: Any = None
 
     @classmethod
     def from_photo(cls, photo: np.ndarray, name: str = "photo") -> "Style":

@@ -218,7 +218,7 @@ def test_verify_names_what_is_missing(suve, copy):
 
 def test_a_newer_format_is_refused(suve, copy):
     with h5py.File(copy / "videos/study_0003.h5", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     assert "newer suve" in suve("info", copy, fails=True).output
 
 

@@ -6,16 +6,12 @@ import pickle
 import numpy as np
 import pytest
 
-from suve.effects.conditions import (
-    SEVERITIES,
-    Condition,
-    bundled_conditions,
-    load_condition,
-    prepare_own_water,
-)
+from suve.effects.conditions import SEVERITIES, bundled_conditions, load_condition
 from suve.effects.submerge import water_stages
+from suve.effects.variants import Variety
 from suve.errors import SuveError
 from suve.images import Size
+from suve.renderers.choice import choose_renderer
 from suve.stages import Frame, run_stages
 
 NAMES = ["coastal", "deep-lamps", "harbour", "open-ocean", "shallow-sun"]
@@ -29,8 +25,13 @@ def draw(condition, severity=3, seed=0):
 
 def images(variants):
     depth = np.tile(np.linspace(5, 1, SIZE.height, dtype=np.float32)[:, None], SIZE.width)
-    stages = water_stages(prepare_own_water(variants, SIZE), [v.effects for v in variants])
-    return np.array(next(run_stages(stages, [Frame(0, 0.0, CLEAN, depth)])).underwater)
+    prepare = choose_renderer("physical", None, "auto").load("cpu").prepare
+    stages = water_stages(
+        prepare([v.style for v in variants], SIZE, []), [v.effects for v in variants]
+    )
+    return np.array(
+        next(run_stages(stages, [Frame(0, 0.0, CLEAN, depth, depth > 0, focal=52)])).underwater
+    )
 
 
 @pytest.fixture
@@ -62,7 +63,9 @@ def test_severities_share_a_draw_and_get_steadily_worse(name, seed):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_condition_and_its_variants_travel(name):
     condition = load_condition(name)
-    stored = Condition.from_json(json.dumps(json.loads(condition.to_json()), sort_keys=True))
+    stored = Variety.of_settings(
+        json.loads(json.dumps(Variety([], [condition]).settings(), sort_keys=True))
+    ).conditions[0]
     assert stored == condition == pickle.loads(pickle.dumps(condition))
     first, again, sent, other = images(
         [

@@ -15,16 +15,23 @@ from suve.checkpoints import Checkpoint, write_checkpoint
 from suve.renderers.uwnr.model import UWNR
 
 PINNED = Path(__file__).parents[1] / "fixtures" / "pixels"
+PLAIN = ["--no-grade", "--no-steady"]
+CONDITIONS = ["harbour", "shallow-sun", "deep-lamps"]
 
 
 def options_for(case, folder):
     if case == "raw":
         write_raw(folder / "in", "hall_0001", [0], [0])
-        return ["--nyu", folder / "in"]
+        return ["--nyu", folder / "in", *PLAIN, "--renderer", "lite"]
     write_rgbd_scene(folder / "in/hall", [rgbd_frame("hall", number) for number in range(2)])
     options = ["--rgbd", folder / "in", "--depth-scale", 1000]
+    if case == "default":
+        return options
+    if case in CONDITIONS:
+        return [*options, "--conditions", case]
+    options += PLAIN
     if case == "photos":
-        return [*options, "--styles", write_photos(folder / "photos", 2)]
+        return [*options, "--renderer", "lite", "--styles", write_photos(folder / "photos", 2)]
     if case == "uwnr":
         random, shapes = np.random.default_rng(0), UWNR(8).state_dict()
         weights = {key: random.normal(0, 0.07, v.shape).astype("f4") for key, v in shapes.items()}
@@ -34,7 +41,9 @@ def options_for(case, folder):
     return [*options, "--renderer", case]
 
 
-@pytest.mark.parametrize("case", ["lite", "physical", "uwnr", "photos", "raw"])
+@pytest.mark.parametrize(
+    "case", ["lite", "physical", "uwnr", "photos", "raw", "default", *CONDITIONS]
+)
 def test_pixels_are_those_of_their_revisions(suve, tmp_path, case):
     small = ("--size", "23x31", "--variants", 2, "--out", tmp_path / "out")
     suve("build", *options_for(case, tmp_path), *small)
