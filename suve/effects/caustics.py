@@ -53,7 +53,7 @@ def start(
         soft = _softened(net, len(net) / CELLS / 10)
 
         facing = turned(-sun @ view.turn / np.linalg.norm(sun), view.normals)
-        share = strength * (0.3 + 0.8 * facing).clip(0, 1)
+        share = strength * (0.45 + 0.65 * facing).clip(0, 1)
         fine = view.coarser(max(320, max(view.size) // 2))
         depth, edges = _smooth_depth(view, fine)
         places = turned(matrix, view.rays(fine)) * depth + origin
@@ -97,7 +97,7 @@ class _Waves:
         real = (heights + heights[::-1, ::-1].conj()) / 2
         spectrum[np.ix_(self.numbers, self.numbers)] = side * self.shifts * real
         shifts = cv2.idft(spectrum.view(np.float32).reshape(rays, rays, 2))
-        net: np.ndarray = np.zeros((side, side), np.float32)
+        net = np.zeros((side, side), np.float32)
         _gather(shifts, net)
         # Where rays are few, their own pattern would show.
         net = np.maximum(_softened(net, 0.55), 1.1 * _softened(net, 1.5))
@@ -138,8 +138,9 @@ def _sampled(net: np.ndarray, places: np.ndarray) -> np.ndarray:
 def _filtered(net: np.ndarray, soft: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The net, softer and then flat where a pixel covers more of it, so that it does not crawl."""
     steps = [cv2.Sobel(p, -1, *axis, ksize=1) ** 2 for p in places for axis in ((1, 0), (0, 1))]
-    cells = np.sqrt(steps[0] + steps[1] + steps[2] + steps[3]) * (CELLS / len(net) / 2)
-    cells = cv2.erode(cells, np.ones((3, 3), np.uint8))  # a jump in depth is not a slope
+    # The least nearby, since a jump in depth is not a slope.
+    least = cv2.erode(steps[0] + steps[1] + steps[2] + steps[3], np.ones((3, 3), np.uint8))
+    cells = np.sqrt(least) * (CELLS / len(net) / 2)
     sharp, blurred = _sampled(net, places), _sampled(soft, places)
     mixed = sharp + (6 * cells - 0.4).clip(0, 1) * (blurred - sharp)
     return mixed * (1.5 - 2 * cells).clip(0, 1)

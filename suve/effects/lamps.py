@@ -82,7 +82,8 @@ def start(
         relight(shot.veil, np.full(view.grid, daylight), haze / (1 + haze.max(0)))
 
         def light_at(points: np.ndarray) -> np.ndarray:
-            return daylight * ambient(points) + power * beams_at(points) * left_after(points[2])
+            light = power * beams_at(points) * left_after(points[2]) * GLOW_COLOUR[:, 0] ** 0.25
+            return daylight * ambient(points) + light
 
         shot.light_at, shot.gain = light_at, shot.gain * max(power / 8, 1) ** 0.5
 

@@ -42,9 +42,8 @@ class View:
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.size = frame, Size.of(frame.colour)
-        self.focal = float(getattr(frame, "focal", None) or KINECT_FOCAL * max(self.size))
-        pose = getattr(frame, "pose", None)
-        pose = np.asarray(np.eye(4) if pose is None else pose, np.float32)
+        self.focal = float(frame.focal or KINECT_FOCAL * max(self.size))
+        pose = np.asarray(np.eye(4) if frame.pose is None else frame.pose, np.float32)
         self.turn, self.eye = pose[:3, :3], pose[:3, 3]
         self.grid = self.coarser(max(GRID_SIDE, max(self.size) // WIDEST_CELL))
 
