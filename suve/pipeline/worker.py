@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from suve.compute import fastest_precision, find_devices, frame_pool
+from suve.effects.variants import Variety
 from suve.errors import SuveError
 from suve.pipeline.chain import raised_revisions
 from suve.pipeline.local import VIDEOS_AT_ONCE
@@ -62,9 +63,7 @@ def fulfil(order: Order) -> tuple[BuiltVideo | SuveError, dict[int, str]]:
     dask, task = get_worker(), order.task
     if not order.ticket.exists() or not os.access(order.ticket.parent, os.W_OK):
         raise WorkerFault(f"cannot see or write to the build's {order.ticket.parent}. {SHARE_IT}")
-    own = raised_revisions(
-        task.renderer.part, *(drawn.effect for v in task.look.variants for drawn in v.effects)
-    )
+    own = raised_revisions(task.renderer.part, *Variety.of_settings(task.settings).parts)
     ordered = task.settings.get("revisions", {}), task.settings.get("source_revision", 1)
     if (own, task.source.revision) != ordered:
         raise WorkerFault("cannot run this build: its parts have other revisions. Update its suve.")
