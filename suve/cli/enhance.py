@@ -15,7 +15,7 @@ from suve.cli.common import (
     require_no_dataset,
     settings_options,
 )
-from suve.errors import log
+from suve.errors import SuveError, log
 from suve.parts import METHODS
 from suve.settings import Given
 
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 
 @click.command("enhance", params=settings_options(METHODS), epilog=listing(METHODS))
-@click.argument("source", metavar="INPUT", type=EXISTING)
+@click.argument("source", metavar="INPUT")
 @click.option(
     "--out",
     required=True,
     type=click.Path(path_type=Path),
-    help="A folder; for one video or photo, also a file (.mp4, .png, .jpg).",
+    help="A folder; for one video or photo, also a file (.mp4, .png, .jpg); - for stdout.",
 )
 @click.option("--weights", type=EXISTING, help="A network's checkpoint, ours or its authors'.")
 @click.option("--method", help="One of those below, which need no weights.")
@@ -46,10 +46,16 @@ if TYPE_CHECKING:
 @click.option(
     "--skip-existing", is_flag=True, help="Leave finished results, to go on with a folder."
 )
+@click.option(
+    "--live/--no-live",
+    default=None,
+    help="Whether a stream's frames may be dropped to keep up.  [default: if they come no faster "
+    "than they play]",
+)
 @device_option
 @precision_option
 def enhance_command(
-    source: Path,
+    source: str,
     out: Path,
     weights: Path | None,
     method: str | None,
@@ -57,31 +63,53 @@ def enhance_command(
     images: "Images",
     overwrite: bool,
     skip_existing: bool,
+    live: bool | None,
     device: str,
     precision: str | None,
     **settings: Any,
 ) -> None:
-    """Enhance a video, a folder of frames, a photo, or a folder of these."""
-    from suve.compute import Compute, choose_compute
-    from suve.enhance import load_enhancer
-    from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
-    from suve.media.results import unfinished
+    """Enhance a video, a folder of frames, a photo, a folder of these, or a stream.
 
-    require_no_dataset(source)
-    clips = find_clips(source, images)
-    if skip_existing and not (clips := unfinished(clips, source, out)):
+    A stream is - for stdin, a FIFO, a camera such as /dev/video0, or a URL.
+    """
+    from suve.compute import Compute, choose_compute
+    from suve.enhance import Enhancer, load_enhancer
+    from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
+    from suve.media.live import STDOUT, one_video, plan_stream, write_stream
+    from suve.media.results import unfinished
+    from suve.video import Stream
+
+    def enhancer_for(what: str) -> Enhancer:
+        compute = choose_compute(device, precision or "auto") if weights else Compute()
+        enhancer = load_enhancer(
+            weights, method, compute, large_frames, given=(given := Given(**settings))
+        )
+        given.require_all_taken()
+        log.info(f"Enhancing {what} with {enhancer.name} ({compute.device}, {compute.precision})")
+        return enhancer
+
+    stream, root = Stream.at(source, live), Path(source)
+    if not stream:
+        EXISTING.convert(source, None, None)
+        require_no_dataset(root)
+        if live:
+            raise SuveError(f"--live is for streams, and {root} is none.")
+    if stream or out == STDOUT:
+        if skip_existing:
+            raise SuveError("--skip-existing is for files: nothing says that a stream is finished.")
+        video = stream or one_video(root)
+        place = plan_stream(video, out, overwrite)
+        enhancer = enhancer_for(stream.name if stream else source)
+        write_stream(video, place, enhancer.prompt() if stream and live is not False else enhancer)
+        if place:
+            click.echo(place)
+        return
+    clips = find_clips(root, images)
+    if skip_existing and not (clips := unfinished(clips, root, out)):
         log.info(f"{out} has every result already.")
         return
-    places = plan_outputs(clips, source, out, overwrite)
-    compute = choose_compute(device, precision or "auto") if weights else Compute()
-    enhancer = load_enhancer(
-        weights, method, compute, large_frames, given=(given := Given(**settings))
-    )
-    given.require_all_taken()
-    log.info(
-        f"Enhancing {describe(clips)} with {enhancer.name} ({compute.device}, {compute.precision})"
-    )
-    failures = write_clips(clips, places, enhancer)
+    places = plan_outputs(clips, root, out, overwrite)
+    failures = write_clips(clips, places, enhancer_for(describe(clips)))
     if len(failures) < len(clips):
-        click.echo(out if source.is_dir() else places[0])
+        click.echo(out if root.is_dir() else places[0])
     report_failures(failures, len(clips), out)

@@ -1,7 +1,7 @@
 """One interface to every method, and the size at which a method sees large frames."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -41,6 +41,10 @@ class Enhancer:
     strategy: str = STRATEGIES[0]
     about: Mapping[str, Any] = field(default_factory=dict)
     seen: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def prompt(self) -> "Enhancer":
+        """The same for a live source: a network reads only as far ahead as its window reaches."""
+        return replace(self, method=getattr(self.method, "frame_by_frame", self.method))
 
     def working_size(self, size: Size) -> Size:
         if self.trained_size is None:

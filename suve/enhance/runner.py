@@ -47,11 +47,22 @@ class Runner:
             if on_cpu and 1 < threads == len(start) / 2 and pixels <= SMALL_FRAME_PIXELS:
                 each = partial(map_ahead, stack.enter_context(frame_pool(threads)), ahead=threads)
                 batch_size = max(1, batch_size // threads)
-            for images in self.run(batches(chain(start, frames), batch_size), batch_size, each):
-                if not images.isfinite().all():
-                    raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
-                levels = to_levels(images[..., : size.height, : size.width])
-                yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            yield from self._results(chain(start, frames), size, batch_size, each)
+
+    def frame_by_frame(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The same results without batches, whose frames would wait for each other."""
+        frames = iter(frames)
+        if (first := next(frames, None)) is not None:
+            yield from self._results(chain([first], frames), Size.of(first), 1, map)
+
+    def _results(
+        self, frames: Iterable[np.ndarray], size: Size, batch_size: int, each: Callable
+    ) -> Iterator[np.ndarray]:
+        for images in self.run(batches(frames, batch_size), batch_size, each):
+            if not images.isfinite().all():
+                raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
+            levels = to_levels(images[..., : size.height, : size.width])
+            yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
     def run(self, frames: Batches, batch_size: int, each: Callable) -> Iterator[Tensor]:
         """`each` is `map`, or does the same on several threads."""

@@ -1,6 +1,7 @@
 """Writing the results of many clips without losing a file, or the other clips to a broken one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -62,13 +63,7 @@ def write_clips(clips: Sequence[Clip], places: Sequence[Path], transform: Transf
             total += clip.count
         except SuveError as error:
             failures[clip] = str(error)
-    with tqdm(total=total, unit="frame", delay=1, mininterval=0.5, leave=False) as progress:
-
-        def counting(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-            for frame in transform(frames):
-                progress.update()
-                yield frame
-
+    with showing_progress(transform, total) as counting:
         for clip, place in zip(clips, places, strict=True):
             try:
                 if clip not in failures:
@@ -76,6 +71,18 @@ def write_clips(clips: Sequence[Clip], places: Sequence[Path], transform: Transf
             except SuveError as error:
                 failures[clip] = str(error)
     return list(failures.values())
+
+
+@contextmanager
+def showing_progress(transform: Transform, total: int | None) -> Iterator[Transform]:
+    with tqdm(total=total, unit="frame", delay=1, mininterval=0.5, leave=False) as progress:
+
+        def counting(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            for frame in transform(frames):
+                progress.update()
+                yield frame
+
+        yield counting
 
 
 def report_failures(failures: Sequence[str], clips: int, out: Path) -> None:

@@ -1,7 +1,8 @@
-"""Video files as streams of upright RGB uint8 frames."""
+"""Video files and streams, as upright RGB uint8 frames."""
 
 from suve.streams import Transform
-from suve.video.read import VIDEO_SUFFIXES, Video
+from suve.video.file import VIDEO_SUFFIXES, Video
+from suve.video.stream import Stream
 from suve.video.write import rewrite_video, write_video
 
-__all__ = ["VIDEO_SUFFIXES", "Transform", "Video", "rewrite_video", "write_video"]
+__all__ = ["VIDEO_SUFFIXES", "Stream", "Transform", "Video", "rewrite_video", "write_video"]

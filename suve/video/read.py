@@ -1,12 +1,10 @@
-"""Decoding a video file, and refusing one that is cut short or damaged."""
+"""Decoding one pass through a file or a stream."""
 
-import struct
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
@@ -15,24 +13,16 @@ import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
-from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
-from PIL import Image, ImageSequence
+from av.video.reformatter import VideoReformatter
 
 from suve.errors import SuveError
-from suve.images.sizes import LARGEST_SIDE
+from suve.images.sizes import LARGEST_SIDE, Size
 from suve.streams import keeping_tags
+from suve.video.colour import to_rgb
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m"}
-    | {".3g2", ".asf", ".dv", ".f4v", ".h264", ".h265", ".hevc", ".m2t", ".m2v", ".mjpeg", ".vob"}
-)
-# Without these flags, FFmpeg's conversions between YUV and RGB are about a level too dark.
-EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # Cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, has to be told so.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _ONE_FOR_EACH = "mode=send_frame:deint=interlaced"
-_UNTAGGED = 2  # AVCOL_SPC_UNSPECIFIED
 
 
 class Orientation(NamedTuple):
@@ -70,103 +60,90 @@ class TimedFrame(NamedTuple):
     duration: int
 
 
-@contextmanager
-def open_video(path: Path) -> Iterator[InputContainer]:
-    try:
-        # Absolute, since FFmpeg takes a name such as `12:30.mp4` for a protocol.
-        with av.open(str(path.absolute()), **_ANY_TAGS) as container:
-            yield container
-    except (FileNotFoundError, PermissionError):
-        raise
-    except av.FFmpegError as error:
-        raise _broken(path, str(error.strerror)) from None
+class BrokenOff(SuveError):
+    """A stream ended badly. It cannot be read again, so what came before is worth keeping."""
 
 
-def _broken(path: Path, reason: str) -> SuveError:
+def broken(name: object, reason: str) -> SuveError:
     return SuveError(
-        f"{path} is truncated, damaged or not a video ({reason}). Copy or export it again."
+        f"{name} is truncated, damaged or not a video ({reason}). Copy or export it again."
     )
 
 
-@dataclass(frozen=True)
-class Video:
-    """A video file that has been found whole.
+class Reader:
+    """Decodes `packets` of `container`. Those of `tracks` gather in `sound` as frames are read.
 
-    `count` is its number of stored pictures, and `origin` the second at which playing starts.
+    `origin` is the second at which playing starts. An `endless` source has no known length.
     """
 
-    path: Path
-    count: int
-    rate: Fraction
-    time_base: Fraction
-    origin: float
-    pixel_aspect: Fraction | None
-    orientation: Orientation
-    primaries: int
-    transfer: int
+    endless = False
 
-    @classmethod
-    def open(cls, path: Path) -> "Video":
-        """Read through the file without decoding it, so that a cut shows before any work."""
-        with open_video(path) as container:
-            count = _count_pictures(path, container, _picture_stream(path, container))
-        with open_video(path) as container:
-            stream = _picture_stream(path, container)
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise _broken(path, "it has no frames")
-            rate = _fraction(stream.average_rate) or _fraction(stream.guessed_rate) or Fraction(25)
-            # Camcorders' and broadcasters' streams carry a clock that may stand at any hour.
-            broadcast = Flags.ts_discont in Flags(container.format.flags)
-            return cls(
-                path,
-                count,
-                rate,
-                _fraction(stream.time_base) or 1 / rate,
-                (container.start_time or 0) / av.time_base if broadcast else 0,
-                _fraction(stream.sample_aspect_ratio),
-                Orientation.of(first),
-                first.color_primaries,
-                first.color_trc,
-            )
-
-    def frames(self) -> Iterator[np.ndarray]:
-        return (frame.rgb for frame in self.timed_frames())
+    def __init__(
+        self, name: object, container: InputContainer, packets: Iterable[av.Packet], sound: bool
+    ) -> None:
+        self.name, self._container = name, container
+        self._stream = stream = picture_stream(name, container)
+        self.tracks = list(container.streams.audio) if sound else []
+        self.sound: deque[av.Packet] = deque()
+        self.rate = rate_of(stream)
+        self.time_base = _fraction(stream.time_base) or 1 / self.rate
+        # Camcorders' and broadcasters' streams carry a clock that may stand at any hour.
+        any_hour = self.endless or Flags.ts_discont in Flags(container.format.flags)
+        self.origin = (container.start_time or 0) / av.time_base if any_hour else 0
+        decoded = self._decoded(packets)
+        if (first := next(decoded, None)) is None:
+            raise broken(name, "it has no frames")
+        self._frames = chain([first], decoded)
+        self.size = Size(first.height, first.width)
+        self.pixel_aspect = _fraction(stream.sample_aspect_ratio)
+        self.orientation = Orientation.of(first)
+        self.primaries, self.transfer = first.color_primaries, first.color_trc
 
     def timed_frames(self) -> Iterator[TimedFrame]:
-        converter, size = VideoReformatter(), None
-        with open_video(self.path) as container:
-            for times, frame in keeping_tags(_progressive, self._decode(container)):
-                size = size or (frame.width, frame.height)
-                rgb = converter.reformat(
-                    frame,
-                    *size,
-                    "rgb24",
-                    src_colorspace=_assumed_matrix(frame),
-                    interpolation=EXACT,
-                    src_color_range=frame.color_range,
-                )
-                yield TimedFrame(self.orientation.upright(rgb.to_ndarray()), *times)
+        converter = VideoReformatter()
+        for times, frame in keeping_tags(_progressive, self._timed()):
+            if self._keeps_frame():
+                rgb = to_rgb(frame, self.size, converter)
+                yield TimedFrame(self.orientation.upright(rgb), *times)
 
-    def _decode(self, container: InputContainer) -> Iterator[tuple[tuple[int, int], av.VideoFrame]]:
+    def decode(self, packet: av.Packet) -> list[Any]:
+        """The pictures or the samples that `packet` completes."""
+        try:
+            return packet.decode()
+        except av.FFmpegError as error:
+            self._damaged(str(error.strerror))
+            return []
+
+    def _damaged(self, reason: str) -> None:
+        raise broken(self.name, reason) from None
+
+    def _keeps_frame(self) -> bool:
+        return True
+
+    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        for packet in packets:
+            if packet.stream is self._stream:
+                yield from self.decode(packet)
+            elif packet.stream in self.tracks:
+                self.sound.append(packet)
+
+    def _timed(self) -> Iterator[tuple[tuple[int, int], av.VideoFrame]]:
         """Each stored picture, after its start and duration."""
         usual_duration = max(1, round(1 / (self.rate * self.time_base)))
         start = duration = 0
-        for number, frame in enumerate(container.decode(_picture_stream(self.path, container)), 1):
+        for number, frame in enumerate(self._frames, 1):
             if frame.is_corrupt:
-                raise _broken(self.path, f"frame {number} is damaged")
-            _require_modest(self.path, frame.width, frame.height)
+                self._damaged(f"frame {number} is damaged")
+            _require_modest(self.name, frame.width, frame.height)
             # AVI stores only the order of decoding, and a bare stream no times at all.
-            stated = (frame.dts if container.format.name == "avi" else frame.pts) or 0
+            stated = (frame.dts if self._container.format.name == "avi" else frame.pts) or 0
             start = stated if number == 1 or stated > start else start + duration
             duration = frame.duration or usual_duration
             yield (start, duration), frame
 
 
-def _assumed_matrix(frame: av.VideoFrame) -> Colorspace | None:
-    """Players take untagged video above PAL's size as BT.709, where FFmpeg takes BT.601."""
-    high_definition = frame.width >= 1280 or frame.height > 576
-    return Colorspace.ITU709 if frame.colorspace == _UNTAGGED and high_definition else None
+def rate_of(stream: av.VideoStream) -> Fraction:
+    return _fraction(stream.average_rate) or _fraction(stream.guessed_rate) or Fraction(25)
 
 
 def _progressive(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -203,51 +180,42 @@ def _fraction(ratio: Any) -> Fraction | None:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
-def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
+def picture_stream(name: object, container: InputContainer) -> av.VideoStream:
     for stream in container.streams.video:
         if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic:
-            _require_modest(path, stream.codec_context.width, stream.codec_context.height)
+            _require_modest(name, stream.codec_context.width, stream.codec_context.height)
             return stream
-    raise _broken(path, "it has no pictures that FFmpeg can decode")
+    raise broken(name, "it has no pictures that FFmpeg can decode")
 
 
-def _require_modest(path: Path, width: int, height: int) -> None:
+def _require_modest(name: object, width: int, height: int) -> None:
     if max(width, height) > LARGEST_SIDE:
         raise SuveError(
-            f"{path} has frames of {height}x{width}, over the limit of {LARGEST_SIDE} pixels "
+            f"{name} has frames of {height}x{width}, over the limit of {LARGEST_SIDE} pixels "
             "a side. Scale it down."
         )
 
 
-def _require_whole_gif(path: Path) -> None:
-    """A GIF states no length, and FFmpeg shows half a frame as if it were whole."""
-    try:
-        with Image.open(path) as gif:
-            for frame in ImageSequence.Iterator(gif):
-                frame.load()
-    except (OSError, ValueError, IndexError, struct.error, Image.DecompressionBombError):
-        raise _broken(path, "a frame is incomplete") from None
-
-
-def _count_pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> int:
-    """FFmpeg ends a cut file as it ends a whole one, so compare it with what its header says."""
-    length = path.stat().st_size
-    if any(entry.pos + entry.size > length for entry in stream.index_entries):
-        raise _broken(path, "its last frames are missing")
-    if container.format.name == "gif":
-        _require_whole_gif(path)
-    count, reached = 0, Fraction(0)
-    for packet in container.demux():
-        if packet.stream is stream and packet.size:
-            count += not packet.is_discard
-            if packet.is_corrupt:
-                raise _broken(path, f"frame {count} is incomplete")
-        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-            reached = max(reached, (start + (packet.duration or 0)) * packet.time_base)
+def to_the_end(
+    name: object, container: InputContainer, packets: Iterable[av.Packet]
+) -> Iterator[av.Packet]:
+    """All `packets`. FFmpeg ends a cut file as it ends a whole one, so its header is asked too."""
+    stream, count, reached = picture_stream(name, container), 0, Fraction(0)
     promised = {
-        "avi": stream.frames * (stream.time_base or 0),
+        # An AVI that was written to a pipe states 2**30 frames.
+        "avi": stream.frames % 2**30 * (stream.time_base or 0),
         "matroska,webm": Fraction(container.duration or 0, av.time_base),
     }.get(container.format.name, 0)
+    for packet in packets:
+        count += packet.stream is stream and packet.size > 0
+        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, (start + (packet.duration or 0)) * packet.time_base)
+        yield packet
+    if "mp4" in container.format.name and count < sum(e.size > 0 for e in stream.index_entries):
+        raise broken(name, "its last frames are missing")
     if promised - reached > 1.5 * reached / max(count, 1):
-        raise _broken(path, f"it ends after {float(reached):.2f} of {float(promised):.2f} s")
-    return count
+        raise broken(name, f"it ends after {float(reached):.2f} of {float(promised):.2f} s")
+
+
+def is_picture(packet: av.Packet, stream: av.VideoStream) -> bool:
+    return packet.stream is stream and packet.size > 0 and not packet.is_discard

@@ -1,15 +1,17 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
-from av.video.reformatter import Colorspace
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from footage import decoded, distance, panning, pixels, record
 
 from suve import SuveError
-from suve.images import write_image
+from suve.images import Size, write_image
 from suve.media import FrameFolder, Photo, VideoFile, find_clips
 from suve.video import Video, rewrite_video, write_video
+from suve.video.colour import to_rgb, to_yuv
 
 
 def rewritten(source, transform=list):
@@ -34,6 +36,26 @@ def test_videos_keep_size_and_colour_in_a_form_that_browsers_play(tmp_path, size
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     assert distance(list(Video.open(path).frames()), frames) < 1.5
     assert distance(pixels(path), frames) < 2
+
+
+@pytest.mark.parametrize("form", ["yuv420p", "yuv422p", "yuv444p", "yuv420p10le"])
+@pytest.mark.parametrize(("matrix", "tag"), [("ITU709", 1), ("ITU601", 6), (9, 9)])
+@pytest.mark.parametrize("span", ["MPEG", "JPEG"])
+def test_colours_are_those_of_ffmpegs_exact_conversion(form, matrix, tag, span):
+    flags = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+    coarse = np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8)
+    rgb = cv2.resize(coarse, (330, 250), interpolation=cv2.INTER_CUBIC)
+    source = av.VideoFrame.from_ndarray(rgb, "rgb24")
+    yuv = source.reformat(
+        format=form, dst_colorspace=matrix, dst_color_range=span, interpolation=flags
+    )
+    yuv.colorspace = tag
+    shown = yuv.to_ndarray(format="rgb24", src_color_range=span, interpolation=flags)
+    assert distance(to_rgb(yuv, Size.of(rgb), VideoReformatter()), shown) < 0.5
+    exact = source.reformat(
+        format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", interpolation=flags
+    )
+    assert distance(to_yuv(rgb, VideoReformatter()).to_ndarray(), exact.to_ndarray()) < 0.2
 
 
 def test_full_range_video_is_not_stretched(tmp_path):
