@@ -28,8 +28,9 @@ def transcode(source, path, **options):
         pictures = original.streams.video[0]
         options |= {"crf": H264["crf"], "preset": "veryfast"}
         stream = output.add_stream("libx264", pictures.average_rate, options)
-        stream.width, stream.height = pictures.width, pictures.height
-        stream.thread_type, stream.thread_count = "AUTO", ENCODER_THREADS
+        encoder, decoder = stream.codec_context, pictures.codec_context
+        encoder.width, encoder.height = decoder.width, decoder.height
+        encoder.thread_type, encoder.thread_count = "AUTO", ENCODER_THREADS
         for frame in original.decode(pictures):
             frame.pict_type = 0  # or the encoder would copy the source's choice
             output.mux(stream.encode(frame))
@@ -54,8 +55,8 @@ def main(video, method, frames, rounds):
         full_hd = scaled(video, folder / "1080p.mp4", Size(1080, 1920), frames)
         contenders = {
             f"suve enhance --method {method}, with its start": partial(enhance, full_hd),
-            "plain transcode": partial(transcode, full_hd, out),
-            "plain transcode, like ours without B-frames": partial(transcode, full_hd, out, bf="0"),
+            "plain transcode, x264 veryfast": partial(transcode, full_hd, out),
+            "the same without B-frames, as in ours": partial(transcode, full_hd, out, bf="0"),
         }
         times = [list(map(wall_and_cpu, contenders.values())) for _ in range(rounds)]
         medians = [

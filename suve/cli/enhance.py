@@ -1,5 +1,6 @@
 """`suve enhance`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,8 +73,11 @@ def enhance_command(
 
     A stream is - for stdin, a FIFO, a camera such as /dev/video0, or a URL.
     """
+    # Between one frame's small products and the next, NumPy's idle threads would spin on a core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from suve.compute import Compute, choose_compute
     from suve.enhance import Enhancer, load_enhancer
+    from suve.enhance.enhancer import batching
     from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
     from suve.media.live import STDOUT, one_video, plan_stream, write_stream
     from suve.media.results import unfinished
@@ -100,7 +104,8 @@ def enhance_command(
         video = stream or one_video(root)
         place = plan_stream(video, out, overwrite)
         enhancer = enhancer_for(stream.name if stream else source)
-        write_stream(video, place, enhancer.prompt() if stream and live is not False else enhancer)
+        with batching(not stream or live is False):
+            write_stream(video, place, enhancer)
         if place:
             click.echo(place)
         return

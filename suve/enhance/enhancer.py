@@ -1,7 +1,9 @@
 """One interface to every method, and the size at which a method sees large frames."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -25,6 +27,18 @@ STRATEGIES = ("transfer", "native", "resize")
 PUBLISHED_SIDE = 256
 # Either network stays within 8 GB up to here, even in float32.
 MOST_NATIVE_PIXELS = 1088 * 1920
+# Whether networks may gather frames into batches. It reaches them through whatever wraps them.
+BATCHING = ContextVar("batching", default=True)
+
+
+@contextmanager
+def batching(allowed: bool) -> Iterator[None]:
+    """Without batches, a network reads only as far ahead as its window, as a live source needs."""
+    token = BATCHING.set(allowed)
+    try:
+        yield
+    finally:
+        BATCHING.reset(token)
 
 
 @dataclass(frozen=True)
@@ -41,10 +55,6 @@ class Enhancer:
     strategy: str = STRATEGIES[0]
     about: Mapping[str, Any] = field(default_factory=dict)
     seen: Mapping[str, np.ndarray] = field(default_factory=dict)
-
-    def prompt(self) -> "Enhancer":
-        """The same for a live source: a network reads only as far ahead as its window reaches."""
-        return replace(self, method=getattr(self.method, "frame_by_frame", self.method))
 
     def working_size(self, size: Size) -> Size:
         if self.trained_size is None:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from suve.checkpoints import Checkpoint
 from suve.compute import Compute, frame_pool, map_ahead, to_levels
+from suve.enhance.enhancer import BATCHING
 from suve.errors import SuveError
 from suve.images import Size
 from suve.streams import batches
@@ -34,35 +35,25 @@ class Runner:
         self.compute = compute
 
     def __call__(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        frames, threads = iter(frames), min(torch.get_num_threads(), MOST_BATCH_FRAMES)
-        if not (start := list(islice(frames, 2 * threads))):
+        most = MOST_BATCH_FRAMES if BATCHING.get() else 1
+        frames, threads = iter(frames), min(torch.get_num_threads(), most)
+        if not (start := list(islice(frames, 2 * threads if most > 1 else 1))):
             return
         size, on_cpu = Size.of(start[0]), self.compute.device == "cpu"
         pixels = size.height * size.width
         budget = CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS
-        batch_size = min(max(1, budget // pixels), MOST_BATCH_FRAMES)
+        batch_size = min(max(1, budget // pixels), most)
         with ExitStack() as stack:
             each: Callable[..., Iterator[Any]] = map
             # Small frames divide badly among cores. If there are enough, give each core its own.
             if on_cpu and 1 < threads == len(start) / 2 and pixels <= SMALL_FRAME_PIXELS:
                 each = partial(map_ahead, stack.enter_context(frame_pool(threads)), ahead=threads)
                 batch_size = max(1, batch_size // threads)
-            yield from self._results(chain(start, frames), size, batch_size, each)
-
-    def frame_by_frame(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """The same results without batches, whose frames would wait for each other."""
-        frames = iter(frames)
-        if (first := next(frames, None)) is not None:
-            yield from self._results(chain([first], frames), Size.of(first), 1, map)
-
-    def _results(
-        self, frames: Iterable[np.ndarray], size: Size, batch_size: int, each: Callable
-    ) -> Iterator[np.ndarray]:
-        for images in self.run(batches(frames, batch_size), batch_size, each):
-            if not images.isfinite().all():
-                raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
-            levels = to_levels(images[..., : size.height, : size.width])
-            yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            for images in self.run(batches(chain(start, frames), batch_size), batch_size, each):
+                if not images.isfinite().all():
+                    raise SuveError("the network's numbers overflowed. Pass --precision fp32.")
+                levels = to_levels(images[..., : size.height, : size.width])
+                yield from levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
     def run(self, frames: Batches, batch_size: int, each: Callable) -> Iterator[Tensor]:
         """`each` is `map`, or does the same on several threads."""

@@ -32,8 +32,9 @@ from suve.video.stream import Stream
 
 # They work while the next frame is made. Each holds frames, so there are not as many as cores.
 ENCODER_THREADS = 4
-# With B-frames, MP4 misstates the length of a video whose rate varies.
-H264 = {"crf": "17", "preset": "veryfast", "bf": "0", "chroma_sample_location": "center"}
+# With B-frames, MP4 misstates the length of a video whose rate varies. `veryfast` would look
+# the same in a sixth fewer bytes, but take up to twice the time and hold ten frames more.
+H264 = {"crf": "17", "preset": "superfast", "bf": "0", "chroma_sample_location": "center"}
 _VP9 = {"crf": "18", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}
 # Each picture leaves as soon as the next one comes, and waits for no sound that is late.
 _MATROSKA = {"cluster_time_limit": "0", "flush_packets": "1", "max_interleave_delta": "100000"}

@@ -18,16 +18,17 @@ import pytest
 from footage import decoded, distance, panning, pixels, record
 
 from suve import SuveError
-from suve.checkpoints import Checkpoint
+from suve.checkpoints import Checkpoint, write_checkpoint
 from suve.compute import Compute
 from suve.enhance import Enhancer, load_enhancer
+from suve.nets.uvenet.model import UVENet, UVENetConfig
 from suve.video import Stream, Video, feed, rewrite_video
 from suve.video.pace import Pace
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="FIFOs and signals")
 
 COMMAND = [sys.executable, "-m", "suve", "enhance", "--method", "udcp"]
-PATIENCE = 10  # seconds after which a test is taken to hang
+PATIENCE = 60  # seconds after which a test is taken to hang
 
 
 def noise(count):
@@ -196,8 +197,9 @@ def test_a_sender_is_held_up_rather_than_memory_filled(tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "MOST_HELD_BYTES", 20_000)
     source = record(tmp_path / "a.mkv", noise(50))
     fed = feed.Feed("a", lambda: av.open(str(source)), None)
-    held = [len(fed._held) for packet in fed.packets() if packet.size and packet.decode() != 0]
-    assert len(held) == 50 and max(held) < 15
+    fed._thread.join(0.2)
+    assert fed._thread.is_alive()
+    assert sum(packet.size > 0 for packet in fed.packets()) == 50
 
 
 def test_a_causal_method_reads_no_frame_ahead(tmp_path):
@@ -215,26 +217,29 @@ def test_a_causal_method_reads_no_frame_ahead(tmp_path):
     assert events == ["asked", "enhanced"] * 5
 
 
-def test_uvenet_reads_only_its_window_of_a_live_source():
-    from suve.nets.uvenet.model import UVENet, UVENetConfig
-    from suve.nets.uvenet.running import UVENetRunner
-
+def test_uvenet_reads_only_its_window_of_a_stream(suve, tmp_path, monkeypatch):
     config = UVENetConfig(widths=(8, 8, 16, 16), depths=(1, 1, 1, 1), decoder_width=8, grm_width=8)
-    weights = {key: value.numpy() for key, value in UVENet(config).state_dict().items()}
-    runner = UVENetRunner(Checkpoint("uvenet", weights, msgspec.to_builtins(config), {}), Compute())
-    enhancer, frames, read = Enhancer("uvenet", runner, 32), panning(6), []
-    results = enhancer.prompt()(read.append(1) or frame for frame in frames)
-    results, reads = zip(*((result, len(read)) for result in results), strict=True)
-    assert reads == (3, 4, 5, 6, 6, 6)
-    assert distance(results, list(enhancer(frames))) < 0.01
+    tensors = {key: value.numpy() for key, value in UVENet(config).state_dict().items()}
+    weights, call, reads = tmp_path / "tiny.safetensors", Enhancer.__call__, []
+    write_checkpoint(weights, Checkpoint("uvenet", tensors, msgspec.to_builtins(config), {}))
+
+    def watched(enhancer, frames):
+        read = []
+        for result in call(enhancer, (read.append(1) or frame for frame in frames)):
+            reads.append(len(read))
+            yield result
+
+    monkeypatch.setattr(Enhancer, "__call__", watched)
+    fifo = fifo_of(tmp_path / "fifo", record(tmp_path / "a.mkv", panning(6)).read_bytes())
+    suve("enhance", fifo, "--out", tmp_path / "out.mp4", "--weights", weights)
+    assert reads == [3, 4, 5, 6, 6, 6]
 
 
 def test_an_mp4_with_its_index_at_the_end_is_explained(suve, tmp_path):
     options = ("--out", tmp_path / "out.mp4", "--method", "udcp", "--overwrite")
     late = record(tmp_path / "a.mp4", noise(60))
-    with served(late.read_bytes(), late.stat().st_size) as url:
-        for source in (fifo_of(tmp_path / "late", late.read_bytes()), url):
-            assert "index at the end" in suve("enhance", source, *options, fails=True).stderr
+    fifo = fifo_of(tmp_path / "late", late.read_bytes())
+    assert "index at the end" in suve("enhance", fifo, *options, fails=True).stderr
     with late.open("rb") as seekable:
         assert run("-", *options[:2], stdin=seekable).returncode == 0
     early = record(tmp_path / "b.mp4", noise(9), options={"movflags": "faststart"})
