@@ -3,6 +3,7 @@
 import os
 import statistics
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -16,14 +17,14 @@ from suve.video import Video, write_video
 from suve.video.write import ENCODER_THREADS, H264
 
 
-def scaled(source, path, size, frames):
+def scaled(source: Path, path: Path, size: Size, frames: int) -> Path:
     video = Video.open(source)
     looped = chain.from_iterable(map(Video.frames, repeat(video)))
     write_video(path, (resize(frame, size) for frame in islice(looped, frames)), video.rate)
     return path
 
 
-def transcode(source, path, **options):
+def transcode(source: Path, path: Path, **options: str) -> None:
     with av.open(str(source)) as original, av.open(str(path), "w") as output:
         pictures = original.streams.video[0]
         options |= {"crf": H264["crf"], "preset": "veryfast"}
@@ -37,7 +38,7 @@ def transcode(source, path, **options):
         output.mux(stream.encode(None))
 
 
-def wall_and_cpu(work):
+def wall_and_cpu(work: Callable[[], object]) -> tuple[float, float]:
     before = sum(os.times()[:4])
     return seconds(work), sum(os.times()[:4]) - before
 
@@ -47,7 +48,7 @@ def wall_and_cpu(work):
 @click.option("--method", default="realtime", show_default=True)
 @click.option("--frames", default=300, show_default=True, help="At 1080p; a fifth as many at 4K.")
 @click.option("--rounds", default=3, show_default=True)
-def main(video, method, frames, rounds):
+def main(video: Path, method: str, frames: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         out = folder / "out.mp4"

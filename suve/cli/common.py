@@ -29,6 +29,13 @@ images_option = click.option(
     show_default=True,
     help="Whether a folder's images are one clip or unrelated. auto compares neighbours.",
 )
+strength_option = click.option(
+    "--strength",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    show_default=True,
+    help="How much of the enhancement to keep; 0 is the original.",
+)
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results. Inputs never are."
 )

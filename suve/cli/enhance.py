@@ -1,6 +1,5 @@
 """`suve enhance`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from suve.cli.common import (
     precision_option,
     require_no_dataset,
     settings_options,
+    strength_option,
 )
 from suve.errors import SuveError, log
 from suve.parts import METHODS
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     help="A folder; for one video or photo, also a file (.mp4, .png, .jpg); - for stdout.",
 )
 @click.option("--weights", type=EXISTING, help="A network's checkpoint, ours or its authors'.")
-@click.option("--method", help="One of those below, which need no weights.")
+@click.option("--method", help="One of those below, which need no weights.  [default: realtime]")
+@strength_option
 @click.option(
     "--large-frames",
     type=click.Choice(["transfer", "native", "resize"]),
@@ -60,6 +61,7 @@ def enhance_command(
     out: Path,
     weights: Path | None,
     method: str | None,
+    strength: float,
     large_frames: str,
     images: "Images",
     overwrite: bool,
@@ -73,8 +75,6 @@ def enhance_command(
 
     A stream is - for stdin, a FIFO, a camera such as /dev/video0, or a URL.
     """
-    # Between one frame's small products and the next, NumPy's idle threads would spin on a core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from suve.compute import Compute, choose_compute
     from suve.enhance import Enhancer, load_enhancer
     from suve.enhance.enhancer import batching
@@ -86,7 +86,12 @@ def enhance_command(
     def enhancer_for(what: str) -> Enhancer:
         compute = choose_compute(device, precision or "auto") if weights else Compute()
         enhancer = load_enhancer(
-            weights, method, compute, large_frames, given=(given := Given(**settings))
+            weights,
+            method,
+            compute,
+            large_frames,
+            strength=strength,
+            given=(given := Given(**settings)),
         )
         given.require_all_taken()
         log.info(f"Enhancing {what} with {enhancer.name} ({compute.device}, {compute.precision})")

@@ -214,8 +214,6 @@ def test_udcp_needs_no_weights(suve, tmp_path):
     suve("enhance", save(tmp_path / "in", [photo]), "--out", tmp_path / "out", "--method", "udcp")
     expected = gupdm_aug.restore(photo, *gupdm_aug.estimate(photo))
     assert distance(load(tmp_path / "out", 1)[0], expected) < 0.01
-    refusal = suve("enhance", tmp_path / "in", "--out", tmp_path / "other", fails=True)
-    assert "--weights FILE or --method udcp" in refusal.stderr
 
 
 def test_broken_clips_are_named_and_leave_nothing_while_the_rest_are_done(enhance, tmp_path):

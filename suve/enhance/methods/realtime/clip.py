@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from suve.enhance.methods.realtime.model import (
+    PIECES_OF_A_PRODUCT,
     THUMBNAIL,
     colour_terms,
     features_of,
@@ -34,14 +35,14 @@ def without_bars(xp: ModuleType, thumbnail: Any) -> Any:
 
     def picker(means: Any) -> Any:
         lit = xp.ceil(means - BLACK).clip(0, 1)
-        beyond = 2 * THUMBNAIL * (up_to @ lit) - wanted * (
-            up_to[-1:] @ lit
-        )  # whole numbers, so exact
+        # These are whole numbers, and so exact.
+        beyond = 2 * THUMBNAIL * (up_to @ lit) - wanted * (up_to[-1:] @ lit)
         return beyond.clip(0, 1) - (beyond - 2 * THUMBNAIL * lit).clip(0, 1)
 
     rows = thumbnail.reshape(THUMBNAIL, -1)
     columns = picker(rows.mean(0).reshape(THUMBNAIL, 3).mean(1))
-    return columns @ (picker(rows.mean(1)) @ rows).reshape(THUMBNAIL, THUMBNAIL, 3)
+    lines = picker(rows.mean(1)).reshape(PIECES_OF_A_PRODUCT, -1, THUMBNAIL)
+    return columns @ (lines @ rows).reshape(THUMBNAIL, THUMBNAIL, 3)
 
 
 def step(

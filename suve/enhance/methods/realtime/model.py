@@ -23,6 +23,8 @@ KNOTS = np.array([-9, 0, 0.25, 0.5, 0.75, 1, 9], np.float32)
 PIECES = len(KNOTS) - 1
 LEAST_SPAN = 0.12  # A nearly empty channel is stretched as if it were this wide.
 FEATURES, OUTPUTS = 91, 4 * PIECES + 13
+# A large product wakes BLAS's threads, which then spin on a core until the next frame.
+PIECES_OF_A_PRODUCT = 32
 
 _EDGES = np.round(np.array(SHARES) * THUMBNAIL**2).astype(int)
 BANDS = np.repeat(np.diag(1 / np.diff(_EDGES)), np.diff(_EDGES), 0).astype(np.float32)
@@ -47,7 +49,9 @@ class RealtimeConfig(Schema, frozen=True):
 
 def quantiles_of(xp: ModuleType, thumbnail: Any) -> Any:
     """(THUMBNAIL,THUMBNAIL,3) to (5,QUANTILES). It has no gradient, so torch never runs it."""
-    return xp.sort(SIGNALS @ thumbnail.reshape(-1, 3).T) @ BANDS
+    ranked = xp.sort(SIGNALS @ thumbnail.reshape(-1, 3).T).reshape(5, PIECES_OF_A_PRODUCT, 1, -1)
+    sums = ranked @ BANDS.reshape(PIECES_OF_A_PRODUCT, -1, QUANTILES)
+    return sums.mean(1)[:, 0] * PIECES_OF_A_PRODUCT
 
 
 def features_of(xp: ModuleType, quantiles: Any) -> Any:
