@@ -39,6 +39,7 @@ class DepthFigures(NamedTuple):
             return (
                 f"a median depth of {self.median_depth:.2f} m is unusual. Is --depth-scale right?"
             )
-        if self.measured_share < LEAST_USUAL_SHARE:
+        # None is measured only where the source never claimed any.
+        if 0 < self.measured_share < LEAST_USUAL_SHARE:
             return f"only {self.measured_share:.0%} of the depth is measured. The rest is a guess."
         return ""

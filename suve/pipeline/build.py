@@ -65,7 +65,11 @@ def _bytes_needed(tasks: Sequence[VideoTask]) -> float:
     return sum(
         len(task.scene.frames)
         * math.prod(task.look.size)
-        * (BYTES_A_PIXEL + BYTES_A_VARIANT_PIXEL * len(task.look.variants))
+        * (BYTES_A_PIXEL + BYTES_A_VARIANT_PIXEL * task.settings["variants"] * _stores_water(task))
         - (task.path.stat().st_size if task.path.exists() else 0)
         for task in tasks
     )
+
+
+def _stores_water(task: VideoTask) -> bool:
+    return task.settings.get("compact_side") != "train"

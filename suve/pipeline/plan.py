@@ -15,6 +15,7 @@ from suve.dataset.format import DamagedFile, VideoHeader, digest, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
 from suve.dataset.split import read_sides
+from suve.effects.variants import Variant, Variety
 from suve.errors import SuveError, log, some_of
 from suve.files import as_text
 from suve.images import Size
@@ -23,6 +24,7 @@ from suve.pipeline.crop import KINECT, KINECT_CROP, covering
 from suve.pipeline.recipe import Setup
 from suve.pipeline.resume import claim_videos, find_outdated, read_finished
 from suve.pipeline.video import VideoTask
+from suve.renderers import Renderer
 from suve.settings import changed_values
 from suve.sources.scene import FoundScenes, Scene, room_of
 from suve.styles.photos import divide_styles, find_photos, load_styles
@@ -197,12 +199,16 @@ class Planner:
 
     def _task(self, name: str, photos: Mapping[str, list[Style]]) -> VideoTask:
         recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
-        styles = self._draw_styles(name, photos.get(settings["style_pool"]))
-        variants = self.variety.draw(styles, bool(self.photos), partial(self._chance, name))
+        pool = photos.get(settings["style_pool"])
+        chosen = _choose_photos(pool, self.draws, _chance(recipe.seed, name)) if pool else None
+        draws = 0 if settings.get("compact_side") == "train" else self.draws
+        draw = partial(
+            _draw_variants, recipe.seed, name, self.renderer.part, self.variety, draws, chosen
+        )
         earlier = self.scenes[name].earlier
         grades = recipe.grade and not (earlier and earlier.grade is not None)
         look = Look(
-            [] if settings.get("compact_side") == "train" else variants,
+            (),
             self.size,
             crop=not (earlier and earlier.size == self.size),
             squeeze=self.source.squeezes,
@@ -210,17 +216,7 @@ class Planner:
             steady=bool(recipe.steady and not earlier),
             soft_edges=bool(recipe.steady),
         )
-        return VideoTask(self.source, self.scenes[name], look, self.renderer, settings, path)
-
-    def _chance(self, *names: str) -> np.random.Generator:
-        return np.random.default_rng(int(digest([self.recipe.seed, *names]), 16))
-
-    def _draw_styles(self, scene: str, photos: list[Style] | None) -> list[Style]:
-        random = self._chance(scene)
-        if photos is None:
-            return [self.renderer.part.draw_style(random) for _ in range(self.draws)]
-        chosen = random.choice(len(photos), self.draws, replace=False)
-        return [replace(photos[index], seed=int(random.integers(2**63))) for index in chosen]
+        return VideoTask(self.source, self.scenes[name], look, draw, self.renderer, settings, path)
 
 
 def _tell_of_copies(
@@ -232,3 +228,25 @@ def _tell_of_copies(
     for room in sorted({h.room for h in headers if (h.name, h.room) not in known}):
         if len(names[room]) > 1:
             log.info("These share footage, so they are one room: %s.", some_of(names[room]))
+
+
+def _chance(seed: int, *names: str) -> np.random.Generator:
+    return np.random.default_rng(int(digest([seed, *names]), 16))
+
+
+def _choose_photos(photos: list[Style], count: int, random: np.random.Generator) -> list[Style]:
+    chosen = random.choice(len(photos), count, replace=False)
+    return [replace(photos[index], seed=int(random.integers(2**63))) for index in chosen]
+
+
+def _draw_variants(
+    seed: int,
+    scene: str,
+    renderer: Renderer,
+    variety: Variety,
+    draws: int,
+    photos: list[Style] | None,
+) -> list[Variant]:
+    random = _chance(seed, scene)
+    styles = photos or [renderer.draw_style(random) for _ in range(draws)]
+    return variety.draw(styles, bool(photos), partial(_chance, seed, scene))

@@ -23,6 +23,8 @@ from suve.files import write_atomically
 from suve.outputs import claim
 from suve.sources.scene import Scene
 
+NAMED_BY_PATH = ("rgbd", "relative", "video")
+
 
 def read_finished(folder: Path) -> dict[str, VideoHeader]:
     finished = {}
@@ -80,7 +82,7 @@ def find_outdated(
 
 def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:
     """Refuse to build a scene twice. Its name changes when another folder of its name appears."""
-    kept = [header for header in others if header.settings["layout"] == "rgbd"]
+    kept = [header for header in others if header.settings["layout"] in NAMED_BY_PATH]
     for name, scene in new.items():
         alike = {h.inputs: h for h in kept if h.frames + len(h.skipped) == len(scene.frames)}
         if alike and (header := alike.get(scene.hash_inputs())):

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from suve.dataset.writer import pack_frame, video_writer
+from suve.effects.variants import Variant
 from suve.errors import SuveError
 from suve.files import as_text
 from suve.images.signatures import signature
@@ -22,11 +25,15 @@ CountFrames = Callable[[int], object]
 
 @dataclass(frozen=True)
 class VideoTask:
-    """All that decides one video's pixels. `scene` holds only the frames that the stride keeps."""
+    """All that decides one video's pixels. `scene` holds only the frames that the stride keeps.
+
+    `look` gets its variants from `draw` only at the build, so that planning stays quick.
+    """
 
     source: Source
     scene: Scene
     look: Look
+    draw: Callable[[], list[Variant]]
     renderer: RendererChoice
     settings: Mapping[str, Any]
     path: Path
@@ -61,6 +68,8 @@ class _SceneReader:
         except SuveError as error:
             return self._skip(frame.number, error)
         frame.focal = self.scene.earlier.focal if self.scene.earlier else 0
+        if not self.scene.measured:
+            frame.measured = np.zeros(frame.depth.shape, bool)
         frame.signature = signature(frame.colour)
         return frame
 
@@ -75,9 +84,10 @@ def build_video(
     task: VideoTask, renderer: LoadedRenderer, threads: Threads, count: CountFrames
 ) -> BuiltVideo:
     """Write the task's file. `count` is told of each frame, and may raise to stop."""
-    scene, stamp, reader = task.scene, task.scene.stamp(), _SceneReader(task.scene)
+    scene, stamp, reader = task.scene, task.scene.stamp(), _SceneReader(task.scene.prepared())
     footage = Footage(scene.frames, reader.read, reader.register)
-    video, variants, packed = run_chain(footage, task.look, renderer, threads, pack_frame)
+    look = task.look._replace(variants=task.draw())
+    video, variants, packed = run_chain(footage, look, renderer, threads, pack_frame)
     if scene.earlier and scene.earlier.grade is not None:
         video["grade"] = scene.earlier.grade
     with video_writer(task.path, task.look.size, len(scene.frames)) as writer, closing(packed):

@@ -2,9 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from msgspec import Meta
 
 from suve.parts import SOURCES, Part
 from suve.sources.scene import FoundScenes
+
+Distance = Annotated[float, Meta(ge=0.05, le=50)]
+Rate = Annotated[float, Meta(gt=0, le=1e9)]
 
 
 @dataclass(frozen=True, kw_only=True)

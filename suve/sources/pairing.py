@@ -1,79 +1,108 @@
 """Pairing colour and depth files by the time or the frame number in their names."""
 
-import re
-import statistics
 from bisect import bisect_left
-from collections.abc import Mapping
-from itertools import pairwise, product
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 
 from suve.errors import SuveError
 from suve.sources.blobs import Blob
-from suve.sources.scene import (
-    FrameFiles,
-    pair_by_number,
-)
+from suve.sources.clocks import NUMBER, Reading, read_names, usual_step
+from suve.sources.scene import FrameFiles, pair_by_number
 
-NUMBER = re.compile(r"\d+(?:\.\d+)?")
+Frames = tuple[FrameFiles, ...]
 
 
-def pair_files(colour_files: list[Blob], depth_files: list[Blob]) -> tuple[FrameFiles, ...]:
-    """Names may hold several numbers. Take the first reading that pairs at least half the files."""
-    if not colour_files or not depth_files:
-        raise SuveError(f"it has no images in {'depth' if colour_files else 'rgb'}/")
-    best: tuple[FrameFiles, ...] = ()
-    for colour, depth in product(_keyings(colour_files), _keyings(depth_files)):
-        frames = _pair_by_key(colour, depth)
-        if 2 * _whole(frames) >= min(len(colour), len(depth)):
-            return frames
-        best = max(best, frames, key=_whole)
-    if not best:
+class NoOrder(SuveError):
+    """Names that are not one series."""
+
+
+def stem_of(file: Blob) -> str:
+    return file.name.rpartition(".")[0]
+
+
+def pair_files(colour_files: Sequence[Blob], depth_files: Sequence[Blob]) -> Frames:
+    """Pair by time if the names hold times, else by the first numbers that pair half the files."""
+    (colours, colour_readings), (depths, depth_readings) = map(_read, (colour_files, depth_files))
+    by_time: list[Frames] = []
+    by_number: list[Frames] = []
+    for colour, depth in product(colour_readings, depth_readings):
+        if colour.seconds and depth.seconds:
+            times = (
+                zip(colour.seconds, colours, strict=True),
+                zip(depth.seconds, depths, strict=True),
+            )
+            by_time.append(_pair_by_time(*map(dict, times)))
+        if colour.numbers and depth.numbers:
+            keys = (
+                zip(colour.numbers, colours, strict=True),
+                zip(depth.numbers, depths, strict=True),
+            )
+            by_number.append(pair_by_number(*map(dict, keys)))
+    half = min(len(colours), len(depths)) / 2
+    timed, numbered = (
+        max(options, key=lambda frames: min(len(_pairs(frames)), half), default=())
+        for options in (by_time, by_number)
+    )
+    if _pairs(timed) and len(_pairs(timed)) >= min(len(_pairs(numbered)), half):
+        return _with_times(numbered, timed) if _pairs(numbered) == _pairs(timed) else timed
+    if len(colours) > 1 < len(depths):
+        _require_no_offset(numbered, set(colours))
+    if not _pairs(numbered):
         raise SuveError(
             "no colour and depth files share a time or a frame number "
-            f"(such as {colour_files[0].name} and {depth_files[0].name})"
+            f"(such as {colours[0].name} and {depths[0].name})"
         )
-    return best
+    return numbered
 
 
-def _whole(frames: tuple[FrameFiles, ...]) -> int:
-    return sum(not frame.problem for frame in frames)
+def _pairs(frames: Frames) -> list[tuple[Blob, ...]]:
+    return [frame.blobs for frame in frames if not frame.problem]
 
 
-def _keyings(files: list[Blob]) -> list[dict[str, Blob]]:
-    """The files under each number in their names that tells them all apart, the longest first."""
-    numbered = [(numbers, f) for f in files if (numbers := NUMBER.findall(Path(f.name).stem))]
+def _read(files: Sequence[Blob]) -> tuple[list[Blob], list[Reading]]:
+    numbered = [file for file in files if NUMBER.search(stem_of(file))]
     if not numbered:
-        raise SuveError(f"{files[0].name} has no time or frame number in its name")
-    places = range(min(len(numbers) for numbers, _ in numbered))
-    keyings = [
-        {numbers[place].lstrip("0") or "0": file for numbers, file in numbered}
-        for place in sorted(places, key=lambda place: -len(numbered[0][0][place]))
-    ]
-    if distinct := [keyed for keyed in keyings if len(keyed) == len(numbered)]:
-        return distinct if len(numbered) > 1 else distinct[:1]
-    kept = set(max(keyings, key=len).values())
-    twin = next(file for _, file in numbered if file not in kept)
-    raise SuveError(f"{twin.name} has the same number as another file. Remove one.")
+        raise NoOrder(f"{files[0].name} has no time or frame number in its name")
+    if readings := read_names([stem_of(file) for file in numbered]):
+        return numbered, readings
+    seen: dict[tuple[float, ...], Blob] = {}
+    for file in numbered:
+        twin = seen.setdefault(tuple(map(float, NUMBER.findall(stem_of(file)))), file)
+        if twin is not file:
+            raise NoOrder(
+                f"{file.name} has the same number as {twin.name}. Remove one, or choose with "
+                "--colour GLOB --depth GLOB."
+            )
+    raise NoOrder(f"no number puts names such as {numbered[0].name} in order. Number them anew.")
 
 
-def _pair_by_key(colour: Mapping[str, Blob], depth: Mapping[str, Blob]) -> tuple[FrameFiles, ...]:
-    if any("." in key or len(key) >= 12 for key in depth):
-        return _pair_by_time(*({_seconds(k): b for k, b in s.items()} for s in (colour, depth)))
-    return pair_by_number(*({int(float(k)): b for k, b in s.items()} for s in (colour, depth)))
+def _with_times(numbered: Frames, timed: Frames) -> Frames:
+    """The frames under their own numbers. One that is skipped takes the time of the one before."""
+    times = {frame.blobs[-1]: frame.seconds for frame in timed}
+    frames, seconds = [], timed[0].seconds
+    for frame in numbered:
+        seconds = times.get(frame.blobs[-1], seconds)
+        frames.append(replace(frame, seconds=seconds))
+    return tuple(frames)
 
 
-def _seconds(key: str) -> float:
-    """A whole number is Unix time in milli-, micro- or nanoseconds: ten digits are seconds."""
-    return float(key) if "." in key else int(key) / 10 ** max(len(key) - 10, 0)
+def _require_no_offset(frames: Frames, colours: set[Blob]) -> None:
+    """One stream that both starts and ends later may have a counter of its own."""
+    colour = [frame.number for frame in frames if frame.blobs[0] in colours]
+    depth = [frame.number for frame in frames if len(frame.blobs) > (frame.blobs[0] in colours)]
+    if frames and (offset := depth[0] - colour[0]) * (depth[-1] - colour[-1]) > 0:
+        raise SuveError(
+            f"colour is numbered {colour[0]} to {colour[-1]} but depth {depth[0]} to {depth[-1]}, "
+            f"an offset of {offset}. If each has its own counter, renumber one. If equal numbers "
+            "do belong together, remove the files at either end that have no partner."
+        )
 
 
-def _pair_by_time(
-    colour: Mapping[float, Blob], depth: Mapping[float, Blob]
-) -> tuple[FrameFiles, ...]:
+def _pair_by_time(colour: Mapping[float, Blob], depth: Mapping[float, Blob]) -> Frames:
     """Closest pairs first, each file at most once. Frames are numbered in the depth's order."""
     colour_times, depth_times = sorted(colour), sorted(depth)
-    period = statistics.median([b - a for a, b in pairwise(colour_times)] or [0])
-    widest = min(max(period / 2, 0.02), 0.05)
+    widest = min(max(usual_step(colour_times) / 2, 0.02), 0.05)
     candidates = []
     for time in depth_times:
         later = bisect_left(colour_times, time)

@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import cv2
@@ -75,7 +75,11 @@ class EarlierBuild(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """One recording. `decode` reads a frame's files; `align` moves depth to the colour camera."""
+    """One recording. `decode` reads a frame's files; `align` moves depth to the colour camera.
+
+    `rate` is how many frame numbers pass in a second. Where frames depend on each other,
+    `prepare(frames)` gives the `decode` for one build of those frames.
+    """
 
     name: str
     room: str
@@ -85,20 +89,27 @@ class Scene:
     default_stride: int = 1
     align: Callable[[np.ndarray, np.ndarray], RGBD] = RGBD
     earlier: EarlierBuild | None = None
+    rate: float = USUAL_RATE
+    measured: bool = True
+    prepare: Callable[[Sequence[FrameFiles]], Callable[..., RGBD]] | None = None
 
     def __post_init__(self) -> None:
         for key in ("name", "room"):
             object.__setattr__(self, key, as_text(getattr(self, key)))
 
+    def prepared(self) -> "Scene":
+        """The scene for one build. What it holds is freed with it."""
+        return replace(self, decode=self.prepare(self.frames)) if self.prepare else self
+
     def time_of(self, frame: FrameFiles) -> float:
         """The seconds since the first frame, by the files' times or else by their numbers."""
         first = self.frames[0]
         if frame.seconds is None or first.seconds is None:
-            return (frame.number - first.number) / USUAL_RATE
+            return (frame.number - first.number) / self.rate
         return frame.seconds - first.seconds
 
     def register(self, rgb: np.ndarray, depth: np.ndarray, name: str) -> RGBD:
-        """The frame, with depth at the colour's size and 0 wherever it is no usable number."""
+        """The frame, with depth at the colour's size, 0 for a hole, and sky at the far limit."""
         rgb, depth = self.align(rgb, depth)
         if abs(rgb.shape[1] * depth.shape[0] / (rgb.shape[0] * depth.shape[1]) - 1) > 0.02:
             raise SuveError(
@@ -107,9 +118,9 @@ class Scene:
             )
         depth = resize_nearest(depth, Size.of(rgb))
         if not (depth.min() >= 0 and depth.max() <= FARTHEST_METRES):
-            depth = np.where((depth > 0) & (depth <= FARTHEST_METRES), depth, np.float32(0))
+            depth = np.where(depth > 0, np.minimum(depth, FARTHEST_METRES), np.float32(0))
         if not depth.any():
-            raise SuveError(f"{name} has no depth reading within {FARTHEST_METRES:.0f} m")
+            raise SuveError(f"{name} has no depth reading")
         if (share := np.count_nonzero(depth > 0) / depth.size) < LEAST_MEASURED_SHARE:
             raise SuveError(f"{name} has depth for only {share:.2%} of its pixels")
         return RGBD(rgb, depth)
@@ -167,36 +178,6 @@ def decode_colour(content: Content) -> np.ndarray:
     # Depth maps carry no rotation, so applying the colour frame's would part the two.
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     return decode_image(content.data, content.name, flags)
-
-
-def decode_depth(content: Content) -> np.ndarray:
-    """One channel in the file's own type and unit."""
-    values = decode_image(content.data, content.name, cv2.IMREAD_UNCHANGED)
-    if values.ndim == 2:
-        return values
-    if (values[..., :3] != values[..., :1]).any():
-        raise SuveError(f"{content.name} is a colour picture, not a depth map")
-    return values[..., 0]
-
-
-def to_metres(values: np.ndarray, units_per_metre: float, name: str) -> np.ndarray:
-    """Float32 metres. Values that cannot be in this unit are refused."""
-    if values.dtype == np.uint8 and units_per_metre > 255:
-        raise SuveError(
-            f"{name} has 8 bits, which at {units_per_metre:g} units a metre cannot reach 1 m. "
-            "Use the 16-bit originals, or the right --depth-scale."
-        )
-    metres = np.divide(values, units_per_metre, dtype=np.float32)
-    if values.dtype == np.uint16 and values.max() == 65535:
-        metres[values == 65535] = 0
-    sample = metres[::8, ::8]
-    sample = sample[(sample > 0) & np.isfinite(sample)]
-    if sample.size and not 0.05 <= (median := np.median(sample)) <= 50:
-        raise SuveError(
-            f"{name} would lie {median:.3g} m away at {units_per_metre:g} units a metre. "
-            "Check its unit, and --depth-scale."
-        )
-    return metres
 
 
 def find_unreadable(frames: Iterable[FrameFiles]) -> dict[int, str]:

@@ -41,6 +41,7 @@ class Video:
     orientation: Orientation
     primaries: int
     transfer: int
+    time_base: Fraction
 
     @classmethod
     def open(cls, path: Path) -> "Video":
@@ -52,11 +53,14 @@ class Video:
         with _opened(path) as container:
             seen = Reader(path, container, container.demux(), sound=False)
         look = seen.pixel_aspect, seen.orientation, seen.primaries, seen.transfer
-        return cls(path, count, seen.rate, *look)
+        return cls(path, count, seen.rate, *look, seen.time_base)
 
     @contextmanager
-    def read(self, sound: bool = True) -> Iterator[Reader]:
+    def read(self, sound: bool = True, seek: int | None = None) -> Iterator[Reader]:
+        """From the start, or from a key frame near the time `seek`, in the video's time base."""
         with _opened(self.path) as container:
+            if seek is not None:
+                container.seek(seek, stream=picture_stream(self.path, container))
             yield Reader(self.path, container, container.demux(), sound)
 
     def frames(self) -> Iterator[np.ndarray]:

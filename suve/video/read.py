@@ -99,9 +99,13 @@ class Reader:
         self.orientation = Orientation.of(first)
         self.primaries, self.transfer = first.color_primaries, first.color_trc
 
+    def pictures(self) -> Iterator[tuple[tuple[int, int], av.VideoFrame]]:
+        """Each picture, deinterlaced but not yet converted, after its start and duration."""
+        return keeping_tags(_progressive, self._timed())
+
     def timed_frames(self) -> Iterator[TimedFrame]:
         converter = VideoReformatter()
-        for times, frame in keeping_tags(_progressive, self._timed()):
+        for times, frame in self.pictures():
             if self._keeps_frame():
                 rgb = to_rgb(frame, self.size, converter)
                 yield TimedFrame(self.orientation.upright(rgb), *times)

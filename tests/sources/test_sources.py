@@ -10,7 +10,6 @@ import h5py
 import numpy as np
 import pytest
 from factories import (
-    arrays_of,
     assert_same_pixels,
     rgbd_frame,
     save,
@@ -19,16 +18,9 @@ from factories import (
     write_raw,
 )
 
+from suve.sources.nyu import find_nyu
+
 NATIVE = ("--size", "48x64", "--variants", 1)
-
-
-@pytest.fixture
-def build(suve, tmp_path):
-    def run(*arguments, out="out", fails=False):
-        result = suve("build", *arguments, "--out", tmp_path / out, fails=fails)
-        return arrays_of(tmp_path / out), result.output
-
-    return run
 
 
 def assert_holds(arrays, name, numbers, tolerance=0):
@@ -108,6 +100,8 @@ def test_densedepth_is_read_in_numeric_order_with_255_as_ten_metres(build, tmp_p
         save(folder / f"{number}.png", np.full((48, 64), 51 * min(number, 5), np.uint8))
     arrays, _ = build("--nyu", tmp_path / "data", *NATIVE)
     assert arrays["foyer_0002/depth"][:, 0, 0].tolist() == [2000, 4000, 10000]
+    (scene,) = find_nyu(tmp_path / "data").scenes
+    assert scene.time_of(scene.frames[1]) == pytest.approx(5 / 30)
 
 
 def test_labelled_stills_become_one_frame_videos_in_their_rooms(build, tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 from suve.errors import SuveError
 from suve.hdf5 import open_hdf5
 from suve.sources.blobs import file_stamp
-from suve.sources.scene import RGBD, Content, FrameFiles, Scene, room_of, to_metres
+from suve.sources.scene import RGBD, Content, FrameFiles, Scene, room_of
+from suve.sources.units import to_metres
 
 
 @dataclass(frozen=True, slots=True)

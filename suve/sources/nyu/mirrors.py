@@ -9,17 +9,18 @@ import numpy as np
 
 from suve.errors import SuveError
 from suve.sources.blobs import Blob
+from suve.sources.formats import decode_depth
 from suve.sources.scene import (
     RGBD,
     Content,
     FrameFiles,
     Scene,
     decode_colour,
-    decode_depth,
     pair_by_number,
     room_of,
-    to_metres,
 )
+from suve.sources.units import to_metres
+from suve.stages import USUAL_RATE
 
 BTS_FILE_NAME = re.compile(r"rgb_\d+\.(jpe?g|png)|sync_depth_\d+\.png")
 HDF5_FILE_NAME = re.compile(r"\d+\.h5")
@@ -42,7 +43,8 @@ def _decode_bts(colour: Content, depth: Content) -> RGBD:
 
 def densedepth_scene(name: str, files: Mapping[str, Blob]) -> Scene:
     frames = pair_by_number(_numbered(files, r"(\d+)\.jp"), _numbered(files, r"(\d+)\.png"))
-    return Scene(name, room_of(name), "densedepth", frames, _decode_densedepth)
+    # It kept every fifth frame, and numbered those anew.
+    return Scene(name, room_of(name), "densedepth", frames, _decode_densedepth, rate=USUAL_RATE / 5)
 
 
 def _decode_densedepth(colour: Content, depth: Content) -> RGBD:
