@@ -13,6 +13,8 @@ from benchmarks.timing import DATA, link_scene, print_table, run_suve
 from suve.dataset.folder import read_headers
 from suve.renderers.uwnr.model import UWNR
 
+CONDITIONS = ["--conditions", "harbour,shallow-sun,deep-lamps"]
+
 
 @click.command(help=__doc__)
 @click.option("--nyu", type=click.Path(exists=True, path_type=Path), default=DATA / "nyu/sync")
@@ -37,14 +39,17 @@ def main(nyu: Path, weights: Path | None, device: str) -> None:
             shutil.rmtree(out)
             return *cost, frames
 
-        build(nyu)  # Numba compiles once after an install
+        build(nyu, *CONDITIONS)  # Numba compiles once after an install
+        build(nyu)
         baseline, results = [], []
         for label, source, options, rounds in [
-            ("lite, the sample scenes", nyu, [], 5),
-            ("lite, one video", short, [], 3),
-            ("lite, one video", long, [], 1),
-            ("physical, the sample scenes", nyu, ["--renderer", "physical"], 5),
-            ("uwnr, one video", short if device == "cpu" else long, ["--weights", weights], 1),
+            ("default, the sample scenes", nyu, [], 5),
+            ("default, one video", short, [], 3),
+            ("default, one video", long, [], 1),
+            ("not steady, one video", short, ["--no-steady"], 3),
+            ("three conditions, one video", short, CONDITIONS, 3),
+            ("robustness, one video", short, ["--recipe", "robustness"], 1),
+            ("uwnr", nyu if device == "cpu" else long, ["--weights", weights], 1),
         ]:
             baseline += [seconds_for_frame(network, *pair, scratch) for pair in files[::20]]
             results.append(

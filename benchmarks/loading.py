@@ -43,15 +43,16 @@ def main(nyu: str) -> None:
             for index, frame in enumerate(getattr(pair, kind)):
                 cv2.imwrite(str(folder / f"{kind}{index}.png"), frame[..., ::-1])
         centres, rows = range(2, len(pair.clean) - 2, 4), []
-        for size in (256, None):
-            theirs, ours = side_by_side(
+        for size in (96, 256, None):
+            times = side_by_side(
                 partial(load_pngs, folder, centres, size),
                 partial(load_clips, suve.ClipDataset(folder, size=size), centres),
+                partial(load_clips, suve.ClipDataset(folder, size=size, fresh=True), centres),
                 rounds=3,
             )
-            each = [f"{1000 * seconds / len(centres):.1f} ms" for seconds in (theirs, ours)]
-            rows.append([f"{size}x{size}" if size else "as stored", *each, f"{theirs / ours:.1f}x"])
-    print_table(["a window of 5", "PNG folders", "ClipDataset", "ratio"], rows)
+            each = [f"{1000 * seconds / len(centres):.1f} ms" for seconds in times]
+            rows.append([f"{size}x{size}" if size else "as stored", *each])
+    print_table(["a window of 5", "PNG folders", "stored variants", "fresh water"], rows)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ HEIGHT, WIDTH, FOCAL_LENGTH = 480, 640, 520
 TEXTURE_SIDE, TEXELS_A_METRE = 256, 128
 PATTERNS = ("tiles", "planks", "bricks", "books", "plaster", "stripes")
 SCENES = ["demo_lounge", "demo_office", "demo_store", "demo_study", "demo_workshop"]
-FRAMES = 16
+FRAMES, RATE = 16, 6
 
 
 class Box(NamedTuple):
@@ -37,7 +37,8 @@ def film_rooms(folder: Path) -> FoundScenes:
             for kind, image in images.items():
                 path = folder / name / kind / f"{number:04}.png"
                 path.write_bytes(cv2.imencode(".png", image)[1].tobytes())
-    return FoundScenes([replace(scene, layout="demo") for scene in find_rgbd(folder, 1000).scenes])
+    scenes = find_rgbd(folder, 1000, fps=RATE).scenes
+    return FoundScenes([replace(scene, layout="demo") for scene in scenes])
 
 
 def room_video(name: str, frames: int) -> Iterator[RGBD]:
