@@ -12,8 +12,8 @@ import numpy as np
 from gupdm_aug.layout import is_tensor
 from suve.compute import frame_pool, to_levels, usable_cores
 from suve.depth.fill import fill_holes
-from suve.effects.conditions import USUAL_SEVERITY
-from suve.effects.variants import Variety, choose_variety
+from suve.effects.conditions import USUAL_SEVERITY, check_severity
+from suve.effects.variants import choose_variety
 from suve.errors import SuveError
 from suve.images import Size, read_image
 from suve.pipeline.chain import Footage, Look, run_chain
@@ -65,7 +65,10 @@ def render(
     frames, metres = _frames_and_depth(video, depth, shared=True)
     if not (isinstance(seed, int | np.integer) and seed >= 0 and 0 < fps < np.inf):
         raise SuveError(f"seed must be a whole number from 0, and fps positive; not {seed}, {fps}")
-    variety = choose_variety([condition], [severity]) if condition is not None else Variety()
+    is_plain = check_severity(severity) == USUAL_SEVERITY and condition is None
+    variety = choose_variety(
+        None if condition is None else [condition], None if is_plain else [severity]
+    )
     if (metres[0] > 200).sum() > (metres[0] > 0).sum() / 2:
         raise SuveError("depth must be in metres, but most of it is over 200. Divide mm by 1000.")
     if not (renderer or weights):

@@ -108,7 +108,7 @@ def arrays_of(dataset):
     for path in sorted((dataset / "videos").glob("*.h5")):
         with h5py.File(path) as file:
             names = [name for name in ("clean", "depth", "measured", "frame") if name in file]
-            for name in names + [f"underwater/{k}" for k in file["underwater"]]:
+            for name in names + [f"underwater/{k}" for k in file.get("underwater", ())]:
                 arrays[f"{path.stem}/{name}"] = file[name][()]
     return arrays
 

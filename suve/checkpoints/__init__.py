@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 FORMAT_VERSION = 1
+DESCRIBED = ("network", "config", "run")
 Arrays = Mapping[str, np.ndarray]
 # The public sets of underwater pairs are for research, so weights are unless they say otherwise.
 USUAL_TERMS = "Research use only, unless the data that the weights were trained on allows more."
@@ -122,11 +123,13 @@ def _read_ours(path: Path) -> Checkpoint:
             for full_key in file.keys():  # noqa: SIM118 (not a dict)
                 section, key = full_key.split(".", 1)
                 sections[section][key] = file.get_tensor(full_key)
-    except KeyError:
+    except (KeyError, TypeError):
         raise SuveError(f"{path} is a safetensors file that suve did not write") from None
     except (SafetensorError, json.JSONDecodeError) as error:
         raise SuveError(f"{path} is truncated or damaged ({error})") from None
-    network, config, run = (description[key] for key in ("network", "config", "run"))
+    if lacking := [key for key in DESCRIBED if key not in description]:
+        raise SuveError(f"{path} is damaged: its description lacks {some_of(lacking)}")
+    network, config, run = (description[key] for key in DESCRIBED)
     return Checkpoint(network, sections["weights"], config, run, sections["state"], str(path))
 
 

@@ -141,7 +141,7 @@ def camera_of(file: h5py.File) -> tuple[np.ndarray, float]:
 def compact_advice(folder: Path) -> str:
     return (
         f"{folder} is compact: its training videos store no water. "
-        f"`suve build --from {folder} --out FOLDER` renders a whole copy."
+        f"`suve build --from {folder} --out FOLDER` renders water for all its videos."
     )
 
 

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suve.dataset.chunks import unpack
-from suve.dataset.folder import read_headers
-from suve.dataset.format import VideoHeader, camera_of, open_file
+from suve.dataset.folder import mention, read_headers
+from suve.dataset.format import VideoHeader, camera_of, is_release, open_file
 from suve.dataset.reader import Frames
 from suve.dataset.selection import videos_of_split
+from suve.dataset.sides import SplitPlan
+from suve.dataset.split import read_sides
 from suve.errors import SuveError
 from suve.images import Size
 from suve.sources import Source
@@ -49,7 +51,14 @@ class Chunk:
 def find_videos(path: Path) -> FoundScenes:
     if not path.is_dir():
         raise SuveError(f"--from takes a dataset's folder, such as {path.parent}")
-    videos, sides = videos_of_split(path, read_headers(path))
+    videos = read_headers(path)
+    if is_release(path):  # of which people download one side
+        sides = SplitPlan.read(path).sides | read_sides(path)
+        mention("Not downloaded, so left out", sorted(sides.keys() - {v.name for v in videos}))
+        if strays := [video.name for video in videos if video.name not in sides]:
+            raise SuveError(f"{path} does not say which side {strays[0]} is on. Get its plan.json.")
+    else:
+        videos, sides = videos_of_split(path, videos)
     if not all(video.has_depth for video in videos):
         raise SuveError(f"{path} was imported and has no depth, which new water needs")
     return FoundScenes([_scene(video, sides[video.name]) for video in videos])

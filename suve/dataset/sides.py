@@ -50,6 +50,13 @@ class SplitPlan:
         except (ValueError, TypeError):
             raise SuveError(f"{path} is damaged. Delete it and run `suve build` again.") from None
 
+    def with_listed(self, sides: Mapping[str, str]) -> "SplitPlan":
+        """The plan, in which these videos too have a given side."""
+        unlisted = {*(self.unlisted if self.from_lists else self.sides)} - sides.keys()
+        return replace(
+            self, sides={**self.sides, **sides}, from_lists=True, unlisted=sorted(unlisted)
+        )
+
     def settled(self, videos: Mapping[str, Member], pinned: Mapping[str, str]) -> "SplitPlan":
         """The plan for `videos`, with each group on one side. Listed videos never move."""
         listed = {n: s for n, s in self.sides.items() if self.from_lists and n not in self.unlisted}

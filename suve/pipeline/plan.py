@@ -110,13 +110,19 @@ class Planner:
         """The scenes to build, with the stride applied, and the reasons of those that cannot be."""
         recipe, listed, scenes = self.recipe, self.listed, source.scenes
         failures = {as_text(name): as_text(reason) for name, reason in source.failures.items()}
+        if recipe.test_only:
+            scenes = [s for s in scenes if not s.earlier or s.earlier.side == "test"]
+            if source.scenes and not scenes:
+                raise SuveError(
+                    "--test-only takes the source dataset's test videos, and it has none"
+                )
         if listed is not None:
             scenes = [scene for scene in scenes if scene.name in listed]
             failures = {name: reason for name, reason in failures.items() if name in listed}
             if not scenes and not failures and not source.broken_files:
                 lister = recipe.lists or "the recipe"
                 raise SuveError(f"the source has none of the scenes that {lister} lists")
-            absent = listed.keys() - {scene.name for scene in scenes} - self.finished.keys()
+            absent = listed.keys() - {scene.name for scene in source.scenes} - self.finished.keys()
             mention("Listed, but not found", sorted(absent), "scene")
         if recipe.max_videos and len(scenes) > recipe.max_videos:
             log.info(f"Drawing {recipe.max_videos} of the source's {len(scenes)} scenes.")
@@ -150,6 +156,8 @@ class Planner:
             others = self.finished.keys() - self.scenes.keys()
             kept = {name: self.finished[name].built_for for name in others}
             kept |= {name: split.sides[name] for name in self.finished if name in split.sides}
+            if inherited := {n: s.earlier.side for n, s in self.scenes.items() if s.earlier}:
+                split = split.with_listed(inherited)
             split = split.settled(videos, {name: side for name, side in kept.items() if side})
         return noting_rooms(replace(split, failed=self.failures), headers)
 

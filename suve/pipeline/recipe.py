@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, cast
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -11,9 +11,10 @@ from suve.dataset.lists import listed_sides
 from suve.effects import Effect
 from suve.effects.variants import Variety, choose_variety
 from suve.errors import SuveError
+from suve.files import sha256_of
 from suve.images import Size
 from suve.renderers.choice import RendererChoice, choose_renderer
-from suve.settings import Count, Given, Natural, Schema
+from suve.settings import Count, Given, Natural, Schema, bundled
 from suve.sources import Source
 from suve.sources.scene import Scene
 
@@ -65,18 +66,13 @@ class Recipe(Schema, frozen=True):
     def settled(self, scenes: Sequence[Scene]) -> "Recipe":
         """With what was left open: as the dataset that the scenes come from has it, or as usual."""
         usual: dict[str, Any] = {"size": "460x620", "grade": True, "steady": True}
-        if built := {scene.name: scene.earlier for scene in scenes if scene.earlier}:
-            first = next(iter(built.values()))
+        if first := next((scene.earlier for scene in scenes if scene.earlier), None):
             graded = first.grade is not None
             if graded and self.grade is False:
                 raise SuveError("the source dataset is graded, which cannot be undone")
             if self.steady not in (None, first.steady):
                 raise SuveError("--from keeps the source dataset's depth, steady or not")
-            sides = {name: ListedScene(cast(Side, own.side)) for name, own in built.items()}
-            if self.test_only:
-                sides = {name: own for name, own in sides.items() if own.side == "test"}
             usual = {"size": str(first.size), "grade": graded, "steady": first.steady}
-            usual["scenes"] = sides
         open_keys = {key: value for key, value in usual.items() if getattr(self, key) is None}
         return msgspec.structs.replace(self, **open_keys)
 
@@ -94,6 +90,11 @@ class Setup(NamedTuple):
     variety: Variety
 
 
+def _has_own_weights(renderer: RendererChoice) -> bool:
+    own = renderer.part.bundled
+    return renderer.weights_sha256 != (sha256_of(bundled("suve_models", own)) if own else None)
+
+
 def load_setup(source: str, recipe: str | Path = "default", **flags: Any) -> Setup:
     """Read a recipe. The source's and the renderer's own settings stand beside its keys."""
     given = Given.from_file(recipe, "suve_pipelines", **flags)
@@ -106,7 +107,7 @@ def load_setup(source: str, recipe: str | Path = "default", **flags: Any) -> Set
     variety = choose_variety(keys.conditions, keys.severity, effects)
     named = keys.renderer or variety.usual_renderer(bool(keys.styles or keys.weights))
     renderer = choose_renderer(named, keys.weights, keys.precision, given)
-    if keys.compact and (keys.styles or renderer.part.is_heavy or keys.weights):
+    if keys.compact and (keys.styles or renderer.part.is_heavy or _has_own_weights(renderer)):
         raise SuveError(
             "--compact needs water that can be drawn again in training: built-in styles, and a "
             "light renderer with its bundled weights. Drop it, or --styles and --weights."

@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from suve.dataset.format import (
+    IMPORTED,
     DamagedFile,
     VideoHeader,
     differences,
@@ -59,6 +60,7 @@ def find_outdated(
             raise SuveError(
                 f"{header.path} is not part of this build and has other settings ({changes}). "
                 "Use another --out, or delete the videos that you no longer want."
+                + _flags_to_carry_on(header.settings, shared)
             )
 
     _require_no_renamed(others, {name: scenes[name] for name in scenes.keys() - finished.keys()})
@@ -72,12 +74,25 @@ def find_outdated(
         raise SuveError(
             f"{counted(len(outdated), 'finished video')} would come out differently now, such as "
             f"{finished[first].path} ({why}). Use another --out, or add --overwrite to build "
-            "them again."
+            "them again." + _flags_to_carry_on(finished[first].settings, wanted[first])
         )
     if kept := some_of(header.name for header in others):
         videos = counted(len(others), "video")
         log.info(f"The dataset also keeps {videos} from earlier builds: {kept}.")
     return set(outdated)
+
+
+def _flags_to_carry_on(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """Advice for a dataset from before a default changed, whose owner never typed these flags."""
+    flags = (
+        [f"--renderer {old['renderer']}"]
+        if old.get("renderer") not in (None, new["renderer"])
+        else []
+    )
+    flags += [f"--no-{key}" for key in ("grade", "steady") if key in new and key not in old]
+    if not flags or old["layout"] == IMPORTED:
+        return ""
+    return f" To carry on as it was built, give {' '.join(flags)}."
 
 
 def _require_no_renamed(others: list[VideoHeader], new: Mapping[str, Scene]) -> None:

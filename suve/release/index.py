@@ -44,7 +44,8 @@ def _flatten(attributes: Mapping[str, Any]) -> Row:
         elif np.shape(value) in ((), (3,), (3, 3)):
             channels = map("".join, product("rgb", repeat=np.ndim(value)))
             for suffix, number in zip(channels, np.ravel(value), strict=True):
-                cells[f"{name}_{suffix}" if suffix else name] = float(f"{number:.7g}")
+                cell = int(number) if isinstance(number, np.integer) else float(f"{number:.7g}")
+                cells[f"{name}_{suffix}" if suffix else name] = cell
     return cells
 
 

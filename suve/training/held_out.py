@@ -31,7 +31,8 @@ class Rooms(NamedTuple):
 
 def hold_out_rooms(data: Path, frames: int, size: int, fresh: bool = False) -> Rooms:
     path = find_split(data, "train")
-    if fresh and (pairs := read_pairs(path)):
+    # A compact video has no stored variants to fall back on.
+    if fresh and (pairs := read_pairs(path)) and all(pair.stored for pair in pairs):
         if why := why_not_drawn_again(read_header(pairs[0].clean.path)):
             log.info(f"Training on the stored variants of {data}, not on fresh water, as {why}.")
         fresh = not why
