@@ -65,6 +65,48 @@ def dataset(suve, tmp_path_factory):
     return folder / "data"
 
 
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    """The options of a tiny build: 3 rooms of 3 frames."""
+    folder = tmp_path_factory.mktemp("rooms")
+    for name in ("den_0001", "hall_0002", "shed_0003"):
+        write_bts(folder, name)
+    return "--nyu", folder, "--size", "32x48"
+
+
+@pytest.fixture(scope="session")
+def build(suve, tmp_path_factory):
+    """Build and split a dataset, in a new folder unless `out` is given."""
+
+    def run(*options, out=None):
+        out = out or tmp_path_factory.mktemp("built")
+        suve("build", *options, "--out", out)
+        suve("split", out)
+        return out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def publish(suve, tmp_path_factory):
+    def run(dataset):
+        out = tmp_path_factory.mktemp("published")
+        suve("release", dataset, "--version", "1.0.0", "--license", "CC0-1.0", "--out", out)
+        return out / "suve-1.0.0"
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def whole(build, rooms):
+    return build(*rooms)
+
+
+@pytest.fixture(scope="session")
+def compact(build, rooms):
+    return build(*rooms, "--compact")
+
+
 def pytest_configure(config):
     # A background job inherits an ignored SIGINT, and would pass that on to what tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)

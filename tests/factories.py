@@ -118,3 +118,12 @@ def assert_same_pixels(first, second):
     assert first and first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def attributes_of(dataset, node="/"):
+    """The attributes of one node of each video, by the video's name."""
+    attributes = {}
+    for path in sorted((dataset / "videos").glob("*.h5")):
+        with h5py.File(path) as file:
+            attributes[path.stem] = dict(file[node].attrs)
+    return attributes

@@ -90,6 +90,11 @@ def _flags_to_carry_on(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         else []
     )
     flags += [f"--no-{key}" for key in ("grade", "steady") if key in new and key not in old]
+    flags += (
+        ["--compact"]
+        if old.get("compact_side") and "layout" in new and not new.get("compact_side")
+        else []
+    )
     if not flags or old["layout"] == IMPORTED:
         return ""
     return f" To carry on as it was built, give {' '.join(flags)}."
