@@ -66,13 +66,15 @@ def test_help_lists_the_new_parts_and_their_settings(run):
 
 def test_a_stage_with_state_gets_timed_frames_in_order_on_any_number_of_threads(run, home):
     for jobs in (1, 4):
-        run(f"{BUILD} --recipe clock.yaml --ramp-frames 14 --jobs {jobs} --out clock{jobs}")
+        run(
+            f"{BUILD} --no-grade --recipe clock.yaml --ramp-frames 14 --jobs {jobs} --out clock{jobs}"
+        )
         levels = arrays_of(home / f"clock{jobs}")["grey100/underwater/0"][:, 0, 0, 0]
         assert levels.tolist() == [91 + sum(range(n + 1)) for n in range(14)]
 
 
 def test_the_manuals_effect_goes_from_a_recipe_to_a_release_and_back(run, home):
-    run(f"{BUILD} --recipe manual.yaml --murkiness 20 --ramp-frames 3 --out dark")
+    run(f"{BUILD} --no-grade --recipe manual.yaml --murkiness 20 --ramp-frames 3 --out dark")
     with h5py.File(home / "dark/videos/grey120.h5") as file:
         loss, frames = file["underwater/0"].attrs["vignette_loss"], file["underwater/0"][()]
     assert 0.4 <= loss <= 0.8

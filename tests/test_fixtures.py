@@ -12,6 +12,7 @@ import suve as package
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 DATASET, WEIGHTS = FORMAT_1 / "dataset", FORMAT_1 / "uvenet.safetensors"
+COMPACT = FORMAT_1.parent / "format-2" / "dataset"
 
 
 def test_a_format_1_dataset_opens_whole(suve):
@@ -33,10 +34,32 @@ def test_a_format_1_dataset_can_be_split_and_released(suve, tmp_path):
     suve("verify", tmp_path / "suve-1.0.0")
 
 
+def test_a_compact_dataset_opens_whole_and_gets_water(suve, build):
+    suve("verify", COMPACT)
+    info = json.loads(suve("info", COMPACT, "--json").stdout)
+    assert (info["format_version"], info["pairs"], info["compact_videos"]) == (2, 4, 1)
+    assert info["labels"] == [{"condition": "coastal", "severity": s} for s in (1, 5)]
+    pixels = b"".join(array.tobytes() for array in arrays_of(COMPACT).values())
+    digest = hashlib.sha256(pixels).hexdigest()
+    assert digest == "ab070b98d9b801567f387970d2f061f6a54cfdebb19a9901fbb5b144218317c6"
+    item = package.ClipDataset(COMPACT, frames=3, size=16, fresh=True)[0]
+    assert item["underwater"].shape == (3, 3, 16, 16)
+    assert "compact" not in suve("info", build("--from", COMPACT)).stdout
+
+
 def test_a_format_1_checkpoint_scores_as_it_did(suve):
     options = ("--precision", "fp32", "--size", "native", "--metrics", "psnr", "--json")
     report = json.loads(suve("eval", DATASET, "--weights", WEIGHTS, *options).stdout)
     assert report["overall"]["psnr"] == pytest.approx(16.02, abs=0.02)
+
+
+@pytest.mark.parametrize("key", ["network", "config", "run"])
+def test_a_checkpoint_that_lacks_part_of_its_description_is_named(suve, tmp_path, key):
+    damaged = tmp_path / "damaged.safetensors"
+    damaged.write_bytes(
+        WEIGHTS.read_bytes().replace(f'"{key}'.encode(), f'"{key.upper()}'.encode(), 1)
+    )
+    assert f"lacks {key}" in suve("eval", DATASET, "--weights", damaged, fails=True).stderr
 
 
 def test_a_format_1_run_resumes(suve, tmp_path):

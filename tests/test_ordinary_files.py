@@ -120,7 +120,7 @@ def test_colour_frames_without_depth_at_their_time_are_named(build, tmp_path):
 def test_own_footage_of_a_kinects_size_keeps_its_shape(build, tmp_path):
     rgb, depth = rgbd_frame("desk", 0, (480, 640))
     write_rgbd_scene(tmp_path / "in/desk", [(rgb, depth)])
-    build(size="460x460")
+    build("--no-grade", size="460x460")
     np.testing.assert_array_equal(arrays_of(tmp_path / "out")["desk/clean"][0], rgb[10:470, 90:550])
 
 

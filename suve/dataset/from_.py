@@ -1,5 +1,6 @@
 """A dataset or release, for new water over its clean frames. Its rooms, sides and grade stay."""
 
+import errno
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from suve.dataset.chunks import unpack
 from suve.dataset.folder import mention, read_headers
-from suve.dataset.format import VideoHeader, camera_of, is_release, open_file
+from suve.dataset.format import DamagedFile, VideoHeader, camera_of, is_release, open_file
 from suve.dataset.reader import Frames
 from suve.dataset.selection import videos_of_split
 from suve.dataset.sides import SplitPlan
@@ -42,7 +43,12 @@ class Chunk:
         return len(self.read())
 
     def read(self) -> bytes:
-        return self.frames.chunk(self.index)
+        try:
+            return self.frames.chunk(self.index)
+        except DamagedFile:
+            raise
+        except SuveError as error:  # a rebuilt source fails the video, where damage skips a frame
+            raise OSError(errno.ESTALE, str(error)) from None
 
     def stamp(self) -> str:
         return "" if self.index else file_stamp(self.frames.path)

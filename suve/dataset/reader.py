@@ -61,8 +61,9 @@ class Frames:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> np.ndarray:
+        chunk = self.chunk(index)
         try:
-            return unpack(self.chunk(index), self.shape, self.dtype)
+            return unpack(chunk, self.shape, self.dtype)
         except ValueError:
             raise DamagedFile(f"{self.path}: frame {index} of {self.name} is damaged") from None
 

@@ -62,7 +62,7 @@ class ConditionWater(Schema, frozen=True):
         return WaterTerms(attenuation, np.zeros(3), np.eye(3), light, ambient.clip(0, 1), stored)
 
 
-class Drawn(NamedTuple):
+class DrawnCondition(NamedTuple):
     style: Style
     effects: tuple[DrawnEffect, ...]
 
@@ -78,7 +78,7 @@ class Condition(Schema, frozen=True):
     def parts(self) -> list[Effect]:
         return [Effect.named(name) for name in self.effects]
 
-    def draw(self, random: np.random.Generator, severity: int) -> Drawn:
+    def draw(self, random: np.random.Generator, severity: int) -> DrawnCondition:
         """The same state of `random` gives the same draw at every severity."""
         severity, seed = check_severity(severity), int(random.integers(2**63))
         own = np.random.default_rng(seed)
@@ -96,7 +96,9 @@ class Condition(Schema, frozen=True):
         photo = cv2.resize(255 * water.ambient, (FIELD_SIDE, FIELD_SIDE))
         mean_colour = water.ambient.mean((0, 1)).astype(np.float32)
         name = f"{self.name}-{seed:016x}"
-        return Drawn(Style(name, light_field(photo), mean_colour, seed, water), tuple(effects))
+        return DrawnCondition(
+            Style(name, light_field(photo), mean_colour, seed, water), tuple(effects)
+        )
 
 
 def bundled_conditions() -> dict[str, Path]:

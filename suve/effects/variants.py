@@ -19,7 +19,7 @@ from suve.settings import Given, Typed, changed_values
 from suve.styles.style import Style
 
 
-class Variant(NamedTuple):
+class DrawnVariant(NamedTuple):
     """All that decides one underwater version, but for the renderer."""
 
     style: Style
@@ -72,14 +72,14 @@ class Variety(NamedTuple):
         styles: Sequence[Style],
         are_photos: bool,
         chance: Callable[[str], np.random.Generator],
-    ) -> list[Variant]:
+    ) -> list[DrawnVariant]:
         """The variants of one draw for each style. `chance` gives a named stream of choices.
 
         A condition's water replaces a style, unless that is a photo.
         """
         streams = {effect.name: chance(effect.name) for effect in self.effects}
         plain = [
-            Variant(
+            DrawnVariant(
                 style, [DrawnEffect(e, e.draw(streams[e.name], **e.options)) for e in self.effects]
             )
             for style in styles
@@ -93,7 +93,7 @@ class Variety(NamedTuple):
                     own = [drawn for drawn in effects if drawn.effect.name not in streams]
                     labels = {"condition": condition.name, "severity": severity}
                     style = base.style if are_photos else style
-                    variants.append(Variant(style, [*own, *base.effects], labels))  # type: ignore[arg-type]
+                    variants.append(DrawnVariant(style, [*own, *base.effects], labels))  # type: ignore[arg-type]
         return variants or plain
 
 

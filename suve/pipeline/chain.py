@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from suve.effects.submerge import water_stages
-from suve.effects.variants import Variant
+from suve.effects.variants import DrawnVariant
 from suve.images import Size, resize, resize_nearest
 from suve.parts import Part
 from suve.pipeline.crop import fit, magnification
@@ -37,7 +37,7 @@ class Look(NamedTuple):
     Without a `grade_seed`, the colours stay the source's.
     """
 
-    variants: Sequence[Variant]
+    variants: Sequence[DrawnVariant]
     size: Size
     crop: bool = True
     squeeze: bool = False

@@ -32,24 +32,18 @@ def statements(facts: Facts) -> Any:
 def _front_matter(facts: Facts) -> dict[str, Any]:
     details = facts.details
     own_terms = {"license_name": "custom", "license_link": details.license_link}
-    files = [
-        {"split": side, "path": [f"videos/{glob.escape(video.path.name)}" for video in videos]}
-        for side, videos in facts.sides.items()
-    ]
     config = {
-        "config_name": "default",
         # `datasets` keys its cache by the folder's name and these settings, never by the files.
         "description": f"contents {digest([survey.sha256 for survey in facts.surveys])[:16]}",
         # Or else it takes a whole video into memory at once.
         "batch_size": 16,
-        "data_files": files,
     }
-    configs = [config]
-    if facts.compact and len(files) > 1:  # the splits of one configuration must have like columns
-        configs = [
-            config | {"config_name": name, "data_files": [own]}
-            for name, own in zip(("compact", "default"), files, strict=True)
-        ]
+    # The files of one configuration must have like columns.
+    configs = [
+        {"config_name": name, **config, "data_files": files}
+        for name in ("default", "compact")
+        if (files := _data_files(facts, name == "compact"))
+    ]
     derived = facts.imported or any(part.credits for part in facts.source_parts)
     digits = len(str(sum(facts.lengths)))
     return {
@@ -62,6 +56,14 @@ def _front_matter(facts: Facts) -> dict[str, Any]:
         "source_datasets": ["extended" if derived else "original"],
         "configs": configs,
     }
+
+
+def _data_files(facts: Facts, compact: bool) -> list[dict[str, Any]]:
+    return [
+        {"split": side, "path": [f"videos/{glob.escape(name)}" for name in names]}
+        for side, videos in facts.sides.items()
+        if (names := [video.path.name for video in videos if video.is_compact == compact])
+    ]
 
 
 def _template(name: str) -> jinja2.Template:

@@ -50,7 +50,8 @@ def _flatten(attributes: Mapping[str, Any]) -> Row:
 
 
 def columns_of(rows: list[Row]) -> dict[str, type]:
-    return {name: type(value) for row in rows for name, value in row.items()}
+    kinds = [(name, type(value)) for row in rows for name, value in row.items()]
+    return dict(kinds) | {name: kind for name, kind in kinds if kind is float}
 
 
 def to_csv(rows: list[Row]) -> str:

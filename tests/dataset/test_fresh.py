@@ -15,7 +15,7 @@ TINY = "steps: 2\nbatch_size: 2\nsize: 32\nprecision: fp32\nfresh: true\n"
 NETWORKS = {
     "uvenet": "network: {frames: 3, widths: [8, 8, 8, 8], depths: [1, 1, 1, 1]}",
     "gupdm": "perceptual_weight: 0\nnetwork: {width: 6}",
-    "realtime": "examples: 8",
+    "realtime": "examples: 8\nnetwork: {members: 2}",
 }
 
 

@@ -84,13 +84,13 @@ def test_a_users_file_gives_values_ranges_and_severities(own):
         "effects:\n  noise:\n  snow: {size: [2, 4], density: {2: 10, 4: 1e3}, sink: {1: 0, 5: 1}}"
     )
     mild, middle, severe = (draw(pond, severity) for severity in (1, 3, 5))
-    assert mild.condition == "pond" and mild.water.attenuation == pytest.approx(
+    assert pond.name == "pond" and mild.style.water.attenuation == pytest.approx(
         [0.4, 0.1, 0.2], 0.01
     )
     snows = [variant.effects[1].attributes() for variant in (mild, middle, severe)]
     assert [snow["snow_density"] for snow in snows] == pytest.approx([10, 100, 1000])
     assert snows[1]["snow_sink"] == 0.5 and 2 < snows[0]["snow_size"] == snows[2]["snow_size"] < 4
-    assert snows[2]["snow_attenuation"] == pytest.approx(severe.water.attenuation)
+    assert snows[2]["snow_attenuation"] == pytest.approx(severe.style.water.attenuation)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,12 @@ NAMES = ["backscatter", "caustics", "forward_scatter", "lamps", "noise", "snow",
 MOVING = ["caustics", "snow", "turbidity"]
 
 
+@pytest.fixture(autouse=True)
+def known_poses(monkeypatch):
+    """These frames come with their true pose, so none is estimated."""
+    monkeypatch.setattr("suve.depth.motion.motion_stages", list)
+
+
 def drawn(name, **settings):
     effect = Effect.named(name, Given(settings))
     return DrawnEffect(effect, effect.draw(np.random.default_rng(1), **effect.options))

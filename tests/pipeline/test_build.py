@@ -18,6 +18,7 @@ from factories import arrays_of, assert_same_pixels, rgbd_frame, save, write_bts
 
 import suve as package
 from suve.files import locked
+from suve.renderers.choice import DEFAULT_RENDERER
 from suve.sources.blobs import LooseFile
 
 SMALL = ("--size", "48x64")
@@ -53,10 +54,10 @@ def test_plain_h5py_reads_a_moved_dataset(dataset, tmp_path):
         assert pair["underwater"].shape == pair["clean"].shape == (6, 32, 48, 3)
         assert pair["depth"].dtype == np.uint16 and pair["depth"][()].min() >= 1000
     with h5py.File(moved / "videos" / f"{name[:-2]}.h5") as file:
-        assert set(file) == {"clean", "depth", "measured", "frame", "underwater"}
+        assert set(file) == {"clean", "depth", "measured", "frame", "time", "underwater"}
         assert file["measured"].dtype == bool and file.attrs["format_version"] == 1
         assert (file["clean"].chunks, file["clean"].compression) == ((1, 32, 48, 3), "gzip")
-        assert json.loads(file.attrs["recipe"])["renderer"] == "lite"
+        assert json.loads(file.attrs["recipe"])["renderer"] == DEFAULT_RENDERER
         assert len({file[f"underwater/{k}"].attrs["style"] for k in range(3)}) == 3
         assert {"light_field", "mean_colour", "attenuation"} <= set(file["underwater/0"].attrs)
 
@@ -81,6 +82,7 @@ def test_frames_are_cropped_at_the_centre(suve, tmp_path, size, asked, kept):
         1000,
         "--size",
         asked,
+        "--no-grade",
         "--out",
         tmp_path / "o",
     )
@@ -296,10 +298,13 @@ def test_a_passing_read_error_never_shortens_a_video_for_good(
         return read(file)
 
     monkeypatch.setattr(LooseFile, "read", flaky)
-    output = build(*SMALL, fails=failures == 1)
+    once = (*SMALL, "--no-grade", "--renderer", "lite")  # sampling for a grade is a second try
+    output = build(*once, fails=failures == 1)
     assert ("out of reach" if failures == 1 else "Input/output error") in output
     left[0] = 0
-    assert "Built 1 video (3 frames)" in build(*SMALL, "--overwrite")
+    assert "Built 1 video (3 frames)" in build(*once, "--overwrite")
+    left[0] = 1
+    assert "Built 2 videos (6 frames)" in build(*SMALL, out="graded")
 
 
 def test_a_touched_source_is_read_again_only_once(build, source, monkeypatch):

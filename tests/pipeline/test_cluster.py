@@ -89,16 +89,16 @@ def held_at_last_frame(gate):
     def patch(monkeypatch):
         from suve.pipeline import video, worker
 
-        read = video._SceneReader.read
+        pack = video.pack_frame
 
-        def wait_and_read(reader, files):
-            if files.number == FRAMES - 1:
-                (gate.parent / f"held {reader.scene.name}").write_text(str(os.getpid()))
+        def wait_and_pack(frame):
+            if frame.number == FRAMES - 1:
+                (gate.parent / f"held {os.getpid()}").write_text(str(os.getpid()))
                 while not gate.exists():
                     time.sleep(0.02)
-            return read(reader, files)
+            return pack(frame)
 
-        monkeypatch.setattr(video._SceneReader, "read", wait_and_read)
+        monkeypatch.setattr(video, "pack_frame", wait_and_pack)
         monkeypatch.setattr(worker, "PROGRESS_SECONDS", 0)
 
     return patch
@@ -265,6 +265,13 @@ def test_progress_and_pixels_when_a_worker_is_killed(
     assert min(counted) >= 0 and sum(counted) == len(SCENES) * FRAMES
     assert files_in(tmp_path / "data") == files_in(local)
     assert_same_pixels(tmp_path / "data", local)
+
+
+def test_workers_build_a_compact_copy_in_a_condition(suve, client, whole, tmp_path):
+    options = ["--from", whole, "--compact", "--conditions", "coastal", "--out"]
+    suve("build", *options, tmp_path / "here")
+    suve("build", *options, tmp_path / "there", "--cluster", client.scheduler.address)
+    assert_same_pixels(tmp_path / "here", tmp_path / "there")
 
 
 def test_only_the_video_that_kills_its_workers_fails(suve, client, command, local, tmp_path):

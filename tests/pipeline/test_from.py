@@ -15,6 +15,7 @@ from factories import (
     write_photos,
 )
 
+from suve.dataset.reader import Frames
 from suve.dataset.split import read_sides
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "dataset"
@@ -85,6 +86,19 @@ def test_it_joins_other_videos_and_leaves_none_out(build, rooms, whole, tmp_path
     sides = read_sides(folder) | read_sides(whole)
     assert read_sides(build("--from", whole, out=folder)) == sides
     assert read_sides(build("--nyu", tmp_path, *rooms[2:], out=folder)) == sides
+
+
+def test_a_source_that_is_rebuilt_meanwhile_shortens_no_video(suve, whole, tmp_path, monkeypatch):
+    source, chunk = shutil.copytree(whole, tmp_path / "source"), Frames.chunk
+
+    def touch_and_read(frames, index):
+        if index == 2 and frames.path.stem == "den_0001":
+            frames.path.touch()
+        return chunk(frames, index)
+
+    monkeypatch.setattr(Frames, "chunk", touch_and_read)
+    output = suve("build", "--from", source, "--out", tmp_path / "out", fails=True).stdout
+    assert "failed:  den_0001" in output and "den_0001" not in attributes_of(tmp_path / "out")
 
 
 def test_mistakes_are_named(suve, build, rooms, whole, tmp_path):

@@ -37,6 +37,11 @@ def cited(release):
 
 
 @pytest.fixture(scope="module")
+def compact_release(build, publish, rooms):
+    return publish(build(*rooms, "--compact", "--conditions", "coastal"))
+
+
+@pytest.fixture(scope="module")
 def release(suve, dataset, tmp_path_factory):
     flags = ["--author", "The Example Lab", "--url", "https://example.org/suve"]
     return make_release(suve, dataset, tmp_path_factory.mktemp("releases"), *flags)
@@ -112,19 +117,22 @@ for folder, snippet in json.loads(sys.argv[1]).items():
     for side, rows in datasets.load_dataset(folder).items():
         frames = [variants["0"] for variants in rows.with_format("numpy")["underwater"]]
         found[f"{folder} {side}"] = [len(frames), int(numpy.sum(frames))]
+assert len(datasets.load_dataset(folder, "compact")["train"]["clean"]) == 6
 print(json.dumps(found))
 """
 
 
-def test_datasets_loads_each_side(release, odd_release, imported_release, tmp_path):
-    releases = [release, odd_release, imported_release]
+def test_datasets_loads_each_side(
+    release, odd_release, imported_release, compact_release, tmp_path
+):
+    releases = [release, odd_release, imported_release, compact_release]
     offline = {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
     work = json.dumps({str(folder): snippets(folder)[1] for folder in releases})
     command = [sys.executable, "-c", LOAD_ALL, work]
     printed = subprocess.check_output(command, env=os.environ | offline | {"USE_TORCH": "0"})
     expected = {}
     for folder in releases:
-        for side in ("train", "test"):
+        for side in ("test",) if folder == compact_release else ("train", "test"):
             with h5py.File(folder / f"{side}.h5") as split:
                 clips = [split[name]["underwater"][()] for name in split if name.endswith("_0")]
             expected[f"{folder} {side}"] = [sum(map(len, clips)), int(sum(map(np.sum, clips)))]
@@ -141,6 +149,12 @@ def test_mlcroissant_validates_it_and_reads_the_pairs(any_release):
     raw = json.loads((any_release / "croissant.json").read_bytes())
     fields = ["rai:dataBiases", "rai:dataUseCases", "rai:dataSocialImpact", "rai:hasSyntheticData"]
     assert all(raw[name] for name in [*fields, "prov:wasDerivedFrom", "prov:wasGeneratedBy"])
+
+
+def test_mlcroissant_reads_a_compact_release_with_labels(compact_release):
+    records = mlcroissant.Dataset(compact_release / "croissant.json").records("pairs")
+    labels = {(record["pairs/split"], record["pairs/severity"]) for record in records}
+    assert labels == {(b"train", None), (b"test", 3)}
 
 
 def test_a_fully_described_release_has_no_croissant_warning(release, caplog):

@@ -10,6 +10,7 @@ from factories import assert_same_pixels, rgbd_frame, underwater_photo, write_bt
 import gupdm_aug
 import suve as package
 from suve.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from suve.depth.edges import REACH
 from suve.images import Size, find_images, read_image, resize
 from suve.metrics import psnr
 from suve.renderers.choice import choose_renderer
@@ -85,7 +86,9 @@ def test_uwnr_gets_colour_nearness_and_light_field(published_uwnr):
     with torch.no_grad():
         expected = network(torch.tensor(inputs).permute(2, 0, 1)[None])[0].permute(1, 2, 0)
     exact, reduced = (
-        package.render(video, depth, PHOTO, weights=published_uwnr, precision=precision)
+        package.render(
+            video, depth, PHOTO, weights=published_uwnr, precision=precision, steady=False
+        )
         for precision in ("fp32", "bf16")
     )
     assert np.abs(exact[0] - 255 * expected.clamp(0, 1).numpy()).max() < 0.6
@@ -182,14 +185,18 @@ def test_with_every_style_contrast_falls_and_colour_tends_to_the_waters(renderer
 
 
 @pytest.mark.parametrize("renderer", ["lite", "physical"])
-def test_an_unchanged_pixel_never_flickers(renderer):
+@pytest.mark.parametrize("steady", [False, True])
+def test_an_unchanged_pixel_never_flickers(renderer, steady):
     video, depth = frames(3)
     depth += 1
     video[:, 30:, 40:], depth[:, 30:, 40:] = video[0, 30:, 40:], depth[0, 30:, 40:]
     video[2, :30], depth[2, :30] = 255, 0.3
-    result = package.render(video, depth, PHOTO, renderer)
-    assert (result[:, 30:, 40:] == result[0, 30:, 40:]).all()
-    np.testing.assert_array_equal(package.render(video[1], depth[1], PHOTO, renderer), result[1])
+    result = package.render(video, depth, PHOTO, renderer, steady=steady)
+    reach = REACH * steady  # a softened edge takes depth from its neighbours
+    unchanged = result[:, 30 + reach :, 40 + reach :]
+    assert (unchanged == unchanged[0]).all()
+    alone = package.render(video[1], depth[1], PHOTO, renderer, steady=steady)
+    np.testing.assert_array_equal(alone, result[1])
 
 
 def test_lite_re_renders_real_photos_at_26_5_db(data):

@@ -59,6 +59,9 @@ def test_a_release_has_the_labels_and_rebuilds_on_any_threads(build, publish, ro
     assert [(row["condition"], row["severity"]) for row in rows[:4]] == [
         (labels["condition"], str(labels["severity"])) for labels in LABELS
     ]
+    fields = json.loads((release / "croissant.json").read_bytes())["recordSet"][0]["field"]
+    kinds = {field["@id"]: field["dataType"] for field in fields}
+    assert (kinds["pairs/severity"], kinds["pairs/water_cast"]) == ("sc:Integer", "sc:Float")
     assert "my pond" in (release / "README.md").read_text("utf-8")
     again = build(*rooms[:2], "--recipe", release / "recipe.yaml", "--jobs", 3)
     assert_same_pixels(again, labelled)
