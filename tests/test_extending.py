@@ -66,9 +66,8 @@ def test_help_lists_the_new_parts_and_their_settings(run):
 
 def test_a_stage_with_state_gets_timed_frames_in_order_on_any_number_of_threads(run, home):
     for jobs in (1, 4):
-        run(
-            f"{BUILD} --no-grade --recipe clock.yaml --ramp-frames 14 --jobs {jobs} --out clock{jobs}"
-        )
+        options = f"--no-grade --recipe clock.yaml --ramp-frames 14 --jobs {jobs}"
+        run(f"{BUILD} {options} --out clock{jobs}")
         levels = arrays_of(home / f"clock{jobs}")["grey100/underwater/0"][:, 0, 0, 0]
         assert levels.tolist() == [91 + sum(range(n + 1)) for n in range(14)]
 

@@ -8,7 +8,6 @@ from typing import Any
 from tqdm import tqdm
 
 from suve.dataset.format import (
-    IMPORTED,
     DamagedFile,
     VideoHeader,
     differences,
@@ -60,7 +59,7 @@ def find_outdated(
             raise SuveError(
                 f"{header.path} is not part of this build and has other settings ({changes}). "
                 "Use another --out, or delete the videos that you no longer want."
-                + _flags_to_carry_on(header.settings, shared)
+                + _flags_to_carry_on(shared_settings(header.settings), shared)
             )
 
     _require_no_renamed(others, {name: scenes[name] for name in scenes.keys() - finished.keys()})
@@ -84,18 +83,12 @@ def find_outdated(
 
 def _flags_to_carry_on(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """Advice for a dataset from before a default changed, whose owner never typed these flags."""
-    flags = (
-        [f"--renderer {old['renderer']}"]
-        if old.get("renderer") not in (None, new["renderer"])
-        else []
-    )
-    flags += [f"--no-{key}" for key in ("grade", "steady") if key in new and key not in old]
-    flags += (
-        ["--compact"]
-        if old.get("compact_side") and "layout" in new and not new.get("compact_side")
-        else []
-    )
-    if not flags or old["layout"] == IMPORTED:
+    changed = {key for key in {*old, *new} if old.get(key) != new.get(key)}
+    flags = [f"--renderer {old.get('renderer')}"] if "renderer" in changed else []
+    flags += [f"--no-{key}" for key in ("grade", "steady") if key in changed and key not in old]
+    flags += ["--compact"] if "compact_side" in old and "compact_side" not in new else []
+    explained = {"renderer", "weights", "revisions", "grade", "steady", "compact_side"}
+    if not flags or changed - explained:
         return ""
     return f" To carry on as it was built, give {' '.join(flags)}."
 
