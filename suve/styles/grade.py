@@ -12,15 +12,15 @@ import numpy as np
 MOST_FRAMES, SAMPLED_ROWS = 8, 48
 LEVELS = np.linspace(0, 1, 256)[:, None]
 # The 0.5, 50 and 99.5 percentiles of cleaned underwater photos, which keep a little of the blue.
-USUAL = np.array([[0.035, 0.03, 0.035], [0.41, 0.46, 0.46], [0.91, 0.92, 0.93]])
+USUAL = np.array([[0.035, 0.03, 0.035], [0.4, 0.465, 0.465], [0.905, 0.92, 0.935]])
 # How they vary: in all channels alike, and from red to blue. Targets that were all alike would
 # teach an enhancer to force every picture to one grey.
 BRIGHTNESS_SPREAD = np.array([[0.025], [0.09], [0.05]])
-WARMTH_SPREAD = np.array([[0.005], [0.04], [0.015]]) * [1, -0.2, -0.8]
-TINT_SPREAD = np.array([[0.003], [0.012], [0.008]])
+WARMTH_SPREAD = np.array([[0.009], [0.065], [0.027]]) * [1, -0.2, -0.8]
+TINT_SPREAD = np.array([[0.005], [0.018], [0.014]])
 LEAST_SPAN = 0.5  # A flatter channel is stretched as if it were this wide.
 # Frames that were not sampled may use any level: a gentler slope would burn, a steeper one band.
-GENTLEST, STEEPEST = 0.35, 2.8
+GENTLEST, STEEPEST = 0.35, 3.3
 
 
 def fit_grade(frames: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
@@ -35,12 +35,21 @@ def fit_grade(frames: Sequence[np.ndarray], random: np.random.Generator) -> np.n
     now, then = ((middle - low) / (high - low)).clip(0.05, 0.95), (grey - black) / (white - black)
     gamma = (np.log(then) / np.log(now)).clip(0.4, 2)
     curve = black + (white - black) * ((LEVELS - low) / (high - low)).clip(0, 1) ** gamma
+    return np.rint(255 * _limited(curve, middle)).astype(np.uint8)
+
+
+def _limited(curve: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """A smooth curve from 0 to 1 with slopes within the limits, which keeps `middle` in place."""
     curve[0], curve[-1] = 0, 1
-    slopes = 255 * np.diff(curve, axis=0)
-    for _ in range(8):
-        slopes = cv2.blur(slopes.clip(GENTLEST, STEEPEST), (1, 5))
-        slopes /= slopes.mean(0)
-    return np.rint(np.vstack([np.zeros(3), slopes.cumsum(0)])).astype(np.uint8)
+    slopes, below = 255 * np.diff(curve, axis=0), LEVELS[1:] <= middle
+    rises = [(side, (side * slopes).sum(0)) for side in (below, ~below)]
+    for _ in range(5):
+        for side, rise in rises:
+            slopes = np.where(side, slopes * rise / ((side * slopes).sum(0) + 1e-9), slopes)
+        slopes = cv2.blur(slopes.clip(GENTLEST, STEEPEST), (1, 9))
+    for _ in range(4):
+        slopes = (slopes / slopes.mean(0)).clip(GENTLEST, STEEPEST)
+    return np.vstack([np.zeros(3), slopes.cumsum(0) / slopes.sum(0)])
 
 
 def _percentiles(frames: Sequence[np.ndarray]) -> np.ndarray:
