@@ -23,7 +23,10 @@ def prepare_water(
     size: Size,
     _: Any,
 ) -> VideoRenderer:
-    waters = [water_for(style) for style in styles]
+    return renderer_of([water_for(style) for style in styles], size, device)
+
+
+def renderer_of(waters: Sequence[WaterTerms], size: Size, device: str) -> VideoRenderer:
     parameters = [{"attenuation": w.attenuation, **w.parameters} for w in waters]
     if device != "cpu":
         from suve.renderers.water_torch import TensorWaters
@@ -32,21 +35,22 @@ def prepare_water(
     return VideoRenderer(partial(_render, [_tables(w, size) for w in waters]), parameters)
 
 
-def _tables(water: WaterTerms, size: Size) -> tuple[np.ndarray, ...]:
-    """T for every millimetre, the curve for every level, and the maps at full width."""
-    metres = np.arange(2**16, dtype=np.float32)[:, None] / 1000
+def _tables(water: WaterTerms, size: Size) -> tuple[Any, ...]:
+    """The terms in levels, with the curve for every level and the maps at full width."""
     light, ambient = (
         cv2.resize(grid.astype(np.float32), (size.width, len(grid))).reshape(len(grid), -1)
         for grid in (water.light, 255 * water.ambient)
     )
-    transmission = np.exp(-water.attenuation.astype(np.float32) * metres)
     tones = 255 * bend(np.linspace(0, 1, 256)[:, None], water.curve)
-    return transmission, tones.astype(np.float32), water.mixing.astype(np.float32), light, ambient
+    overall = (water.attenuation, tones, water.mixing, 255 * water.lift, 255 * water.brightest)
+    return *map(np.float32, overall), light, ambient
 
 
-def _render(tables: list[tuple[np.ndarray, ...]], rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def _render(tables: list[tuple[Any, ...]], rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
     result = np.empty((len(tables), *rgb.shape), np.uint8)
-    for variant, table in zip(result, tables, strict=True):
+    metres = np.arange(int(depth.max(initial=0)) + 1, dtype=np.float32) / 1000
+    for variant, (attenuation, *rest) in zip(result, tables, strict=True):
+        table = (np.exp(-attenuation[:, None] * metres), *rest)
         for out, frame, millimetres in zip(variant, rgb, depth, strict=True):
             rows = len(frame)
             _render_frame(frame.reshape(rows, -1), millimetres, *table, out.reshape(rows, -1))
@@ -63,6 +67,8 @@ def _render_frame(
     transmission: np.ndarray,
     tones: np.ndarray,
     mixing: np.ndarray,
+    lift: np.ndarray,
+    brightest: np.float32,
     light: np.ndarray,
     ambient: np.ndarray,
     out: np.ndarray,
@@ -70,11 +76,14 @@ def _render_frame(
     """Images are (H, 3W) here, so that each step over a row compiles to vector instructions."""
     height, width = depth.shape
     mixed, passed = np.empty(3 * width, np.float32), np.empty(3 * width, np.float32)
+    lifted = np.empty(3 * width, np.float32)
+    for i in range(3 * width):
+        lifted[i] = lift[i % 3]
     for row in range(height):
         clean, millimetres = rgb[row], depth[row]
         for x in range(width):
             for channel in range(3):
-                passed[3 * x + channel] = transmission[millimetres[x], channel]
+                passed[3 * x + channel] = transmission[channel, millimetres[x]]
         (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = mixing
         for x in range(width):
             r, g, b = tones[clean[3 * x], 0], tones[clean[3 * x + 1], 1], tones[clean[3 * x + 2], 2]
@@ -87,5 +96,6 @@ def _render_frame(
         for i in range(3 * width):
             lit = light[upper, i] + down * (light[lower, i] - light[upper, i])
             water = ambient[upper, i] + down * (ambient[lower, i] - ambient[upper, i])
-            scene = min(lit * mixed[i], np.float32(255))
-            out[row, i] = np.int32(_scatter(scene, passed[i], water) + np.float32(0.5))
+            scene = min(lit * (mixed[i] + lifted[i]), brightest)
+            level = np.int32(_scatter(scene, passed[i], water) + np.float32(0.5))
+            out[row, i] = min(max(level, np.int32(0)), np.int32(255))

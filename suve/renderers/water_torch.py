@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,9 +30,12 @@ def submerge(
     mixing: Tensor,
     light: Tensor,
     ambient: Tensor,
+    lift: Tensor | float = 0,
+    brightest: float = 1,
 ) -> Tensor:
     """Frames (N,H,W,3) in 0..1 through N waters. Either N may be 1."""
-    scene = (light * (bend(clean, curve[:, None, None]) @ mixing.mT[:, None])).clamp(max=1)
+    mixed = bend(clean, curve[:, None, None]) @ mixing.mT[:, None]
+    scene = (light * (mixed + lift)).clamp(max=brightest)
     return gupdm_aug.scatter(scene, torch.exp(-attenuation[:, None, None] * metres), ambient)
 
 
@@ -46,12 +50,14 @@ def turn_on(device: str) -> AbstractContextManager[object]:
 class TensorWaters:
     def __init__(self, waters: Sequence[WaterTerms], size: Size, device: str) -> None:
         self.device = device
-        self.waters = []
+        self.waters: list[tuple[Any, ...]] = []
         for water in waters:
-            *overall, light, ambient = (
-                torch.tensor(part[None], dtype=torch.float32, device=device) for part in water[:-1]
+            *overall, light, ambient, lift = (
+                torch.tensor(part[None], dtype=torch.float32, device=device)
+                for part in (*water[:5], water.lift)
             )
-            self.waters.append((*overall, stretch(light, size), stretch(ambient, size)))
+            maps = (stretch(light, size), stretch(ambient, size))
+            self.waters.append((*overall, *maps, lift, water.brightest))
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
         metres = torch.from_numpy(depth / np.float32(1000))[..., None]
