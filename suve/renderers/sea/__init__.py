@@ -10,7 +10,7 @@ from suve.checkpoints import Checkpoint, read_checkpoint
 from suve.compute import Compute
 from suve.images import Size
 from suve.renderers import Prepare, Renderer, VideoRenderer
-from suve.renderers.sea.model import USUAL_CLEAN, Sea, Water, waves
+from suve.renderers.sea.model import USUAL_CLEAN, DrawnWater, Sea, waves
 from suve.renderers.terms import WaterTerms, bend
 from suve.settings import bundled
 from suve.styles.style import FIELD_SIDE, SHADING_SIDE, Style
@@ -65,7 +65,7 @@ def scene_distance(depth_samples: Iterable[np.ndarray]) -> float:
     return float(known[len(known) // 2]) / 1000 if len(known) else USUAL_DISTANCE
 
 
-def _log_shading(water: Water) -> np.ndarray:
+def _log_shading(water: DrawnWater) -> np.ndarray:
     return (_WAVES.T @ water.shading.T).reshape(SHADING_SIDE, SHADING_SIDE, 3)
 
 

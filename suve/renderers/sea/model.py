@@ -28,7 +28,7 @@ class SeaConfig(Schema, frozen=True):
     """The metres at which a water looks as it was measured; by default the scene's own."""
 
 
-class Water(NamedTuple):
+class DrawnWater(NamedTuple):
     """One water at the distance of the scene, over which its contrast falls by exp(-`loss`)."""
 
     colour: np.ndarray
@@ -60,7 +60,7 @@ class Sea:
         self.waters = checkpoint.weights["waters"].astype(float)
         self.shares = checkpoint.weights["shares"].astype(float)
 
-    def draw(self, seed: int, colour: np.ndarray | None = None) -> Water:
+    def draw(self, seed: int, colour: np.ndarray | None = None) -> DrawnWater:
         """The water of that seed, of any colour or of the one given.
 
         For a given colour, seed 0 is the likeliest water: the best guess at a photo's own.
@@ -81,7 +81,7 @@ class Sea:
         if limits_red:
             contrast[0] = min(contrast[0], MOST_RED_CONTRAST * contrast[1])
         curve, loss = terms[:, CURVE].clip(-1, 1), self._loss(colour, contrast, random)
-        return Water(colour, contrast, curve, terms[:, MIXING], terms[:, SHADING], loss)
+        return DrawnWater(colour, contrast, curve, terms[:, MIXING], terms[:, SHADING], loss)
 
     def _blend(self, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Part of the way from one water to a neighbour, and a small step in any direction."""
