@@ -106,7 +106,7 @@ def run_chain(
         water = renderer.prepare(styles, look.size, (f.millimetres for f in clean.samples()))
         stages += water_stages(water, effects, look.soft_edges)
         variants = [
-            {**parameters, **variant.attributes()}
+            {**variant.attributes(), **parameters}
             for variant, parameters in zip(look.variants, water.parameters, strict=True)
         ]
     indices = range(len(footage.unread))

@@ -15,7 +15,7 @@ from suve.dataset.format import DamagedFile, VideoHeader, digest, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
 from suve.dataset.split import read_sides
-from suve.effects.variants import Variant, Variety
+from suve.effects.variants import DrawnVariant, Variety
 from suve.errors import SuveError, log, some_of
 from suve.files import as_text
 from suve.images import Size
@@ -254,7 +254,7 @@ def _draw_variants(
     variety: Variety,
     draws: int,
     photos: list[Style] | None,
-) -> list[Variant]:
+) -> list[DrawnVariant]:
     random = _chance(seed, scene)
     styles = photos or [renderer.draw_style(random) for _ in range(draws)]
     return variety.draw(styles, bool(photos), partial(_chance, seed, scene))

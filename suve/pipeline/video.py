@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suve.dataset.writer import pack_frame, video_writer
-from suve.effects.variants import Variant
+from suve.effects.variants import DrawnVariant
 from suve.errors import SuveError
 from suve.files import as_text
 from suve.images.signatures import signature
@@ -33,7 +33,7 @@ class VideoTask:
     source: Source
     scene: Scene
     look: Look
-    draw: Callable[[], list[Variant]]
+    draw: Callable[[], list[DrawnVariant]]
     renderer: RendererChoice
     settings: Mapping[str, Any]
     path: Path

@@ -12,7 +12,7 @@ from suve.parts import RENDERERS
 from suve.renderers import Prepare, Renderer
 from suve.settings import Given, bundled
 
-DEFAULT_RENDERER = "lite"
+DEFAULT_RENDERER = "sea"
 CUDA_BATCH = 8
 
 

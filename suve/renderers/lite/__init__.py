@@ -1,4 +1,4 @@
-"""A small bundled network reads the water from the style. The default."""
+"""A small bundled network reads the water from the style: the nearest to a photo."""
 
 from functools import partial
 
