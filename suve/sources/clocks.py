@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date
 from itertools import pairwise
 from math import gcd
 from statistics import median
@@ -11,17 +11,25 @@ from typing import NamedTuple
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 # Seconds between frames. Numbers that step more finely count frames, and do not time them.
 SHORTEST_PERIOD = 0.008
-_DAY = r"(?P<day>(?:19|20)\d\d\D?\d\d\D?\d\d)\D{0,4}"
-_HOUR = r"(?P<hour>[0-2]\d)\D?(?P<minute>[0-5]\d)\D?(?P<second>[0-5]\d)"
-_SPLIT_STAMPS = [
-    re.compile(rf"(?<!\d){pattern}(?!\d)")
-    for pattern in (
-        rf"{_DAY}{_HOUR}(?:\D?(?P<part>\d{{1,9}}))?",
-        r"(?P<second>1\d{9})[-_](?P<part>\d{1,9})",
-        rf"{_HOUR}[-_.:](?P<part>\d{{1,9}})(?![-_.]\d)",
-        r"(?P<second>\d{1,9})[-_](?P<part>\d{1,9})(?![-_.]\d)",
+EPOCH, DAY = date(1970, 1, 1), 24 * 60 * 60
+_DATE = r"(?P<year>(?:19|20)\d\d)\D?(?P<month>\d\d)\D?(?P<day>\d\d)\D{0,4}"
+_TIME = r"(?P<hour>[0-2]\d)\D?(?P<minute>[0-5]\d)\D?(?P<second>[0-5]\d)"
+_UNPADDED = r"(?P<year>(?:19|20)\d\d)" + "".join(
+    rf"\D{{1,4}}(?P<{field}>\d\d?)" for field in ("month", "day", "hour", "minute", "second")
+)
+_LAST_PART = r"(?P<part>\d{1,9})(?![-_.]\d)"
+# Those with a date or a Unix time cannot be mistaken for two counters.
+_DATED, _UNDATED = (
+    [re.compile(rf"(?<!\d){pattern}(?!\d)") for pattern in patterns]
+    for patterns in (
+        (
+            rf"{_DATE}{_TIME}(?:\D?(?P<part>\d{{1,9}}))?",
+            rf"{_UNPADDED}(?:\D(?P<part>\d{{1,9}}))?",
+            r"(?P<second>1\d{9})(?:[-_,.]|\D?n(?:ano)?sec\D?)(?P<part>\d{1,9})",
+        ),
+        (rf"{_TIME}[-_.:,s]{_LAST_PART}", rf"(?P<second>\d{{1,9}})[-_]{_LAST_PART}"),
     )
-]
+)
 
 
 class Reading(NamedTuple):
@@ -84,38 +92,75 @@ def _reading(column: Sequence[str], beside_counter: bool) -> Reading:
 
 def _split_stamps(stems: Sequence[str]) -> list[float] | None:
     """Seconds from names such as 20110510_124029_533343, or ROS's <secs>_<nsecs>."""
-    for pattern in _SPLIT_STAMPS:
-        if not pattern.search(stems[0]):
+    for pattern in _DATED + _UNDATED:
+        found = pattern.search(stems[0]) and [m for stem in stems if (m := pattern.search(stem))]
+        if not found or len(found) < len(stems):
             continue
-        found = [match for stem in stems if (match := pattern.search(stem))]
         try:
             wholes = [_whole_seconds(match.groupdict()) for match in found]
         except ValueError:
             continue
-        is_dated = pattern in _SPLIT_STAMPS[:2]
+        if "hour" in pattern.groupindex and pattern in _UNDATED:
+            wholes = _past_midnight(wholes)
         parts = [match["part"] or "" for match in found]
         digits = max(map(len, parts))
-        dotted = all(m["part"] and m.string[m.start("part") - 1] == "." for m in found)
-        # After a dot, lost zeros were at the end. After anything else they were at the start.
-        fractions = [int(p or 0) / 10 ** (len(p) if dotted else digits) for p in parts]
-        if not (dotted or digits in (0, 3, 6, 9)):
-            if not is_dated or len(set(wholes)) == 1 or len(set(parts)) == len(parts):
-                continue
-            # A count of the frames within each second.
-            most = max(int(part or 0) for part in parts) + 1
-            fractions = [int(part or 0) / most for part in parts]
-        if not is_dated and (
-            len(set(wholes)) == len(wholes) or ("hour" not in pattern.groupindex and digits < 6)
+        dotted = all(m["part"] and m.string[m.start("part") - 1] in ".," for m in found)
+        if pattern in _UNDATED and (
+            len(set(wholes)) == len(wholes)
+            or ("hour" not in pattern.groupindex and digits < 6)
+            or not (dotted or digits in (3, 6, 9))
         ):
             continue
-        seconds = [whole + fraction for whole, fraction in zip(wholes, fractions, strict=True)]
+        if not (dotted or digits in (0, 3, 6, 9) or _start_again(wholes, parts)):
+            continue
+        seconds = _with_parts(wholes, parts, dotted)
         if len(set(seconds)) == len(stems) > 1 and usual_step(seconds) >= SHORTEST_PERIOD:
             return seconds
     return None
 
 
+def _start_again(wholes: Sequence[int], parts: Sequence[str]) -> bool:
+    """Whether the parts start again in each second, where a frame counter would run on."""
+    numbers = [number for _, number in sorted(zip(wholes, map(_number, parts), strict=True))]
+    return any(a >= b for a, b in pairwise(numbers))
+
+
+def _with_parts(wholes: Sequence[int], parts: Sequence[str], dotted: bool) -> list[float]:
+    def times(per_second: int) -> list[float]:
+        return [w + _number(part) / per_second for w, part in zip(wholes, parts, strict=True)]
+
+    digits = max(map(len, parts))
+    if not dotted:
+        # Parts that stay well short of 99 or 9999 count the frames within each second.
+        count = max(map(_number, parts)) + 1
+        return times(10**digits if digits % 3 == 0 or count > 0.9 * 10**digits else count)
+    decimal = [float(f"{whole}.{part}") for whole, part in zip(wholes, parts, strict=True)]
+    padded = min(map(len, parts)) == digits or any(p != "0" and p[0] == "0" for p in parts)
+    if padded or digits not in (6, 9):
+        return decimal
+    # f"{secs}.{nsecs}" loses its zeros at the start, where a float loses them at the end.
+    return min(decimal, times(10**digits), key=_unevenness)
+
+
+def _number(part: str) -> int:
+    return int(part or 0)
+
+
+def _unevenness(seconds: Sequence[float]) -> float:
+    return sum((b - a) ** 2 for a, b in pairwise(sorted(seconds)))
+
+
+def _past_midnight(seconds: list[int]) -> list[int]:
+    """Times of day that leave half a day empty began in the evening."""
+    for early, late in pairwise(sorted(seconds)):
+        if late - early > DAY / 2:
+            return [second + DAY * (second <= early) for second in seconds]
+    return seconds
+
+
 def _whole_seconds(fields: dict[str, str]) -> int:
+    day = (
+        date(*(int(fields[key]) for key in ("year", "month", "day"))) if "day" in fields else EPOCH
+    )
     hour, minute, second = (int(fields.get(key, 0)) for key in ("hour", "minute", "second"))
-    day = re.sub(r"\D", "", fields.get("day", "19700101"))
-    days = datetime(int(day[:4]), int(day[4:6]), int(day[6:])) - datetime(1970, 1, 1)
-    return ((days.days * 24 + hour) * 60 + minute) * 60 + second
+    return (day - EPOCH).days * DAY + hour * 3600 + minute * 60 + second

@@ -25,8 +25,8 @@ def to_metres(values: np.ndarray, units_per_metre: float, name: str) -> np.ndarr
         )
     with np.errstate(over="ignore"):
         metres = np.divide(values, units_per_metre, dtype=np.float32)
-    # Sensors mark a hole so. At coarser scales it is a renderer's sky.
-    if values.dtype == np.uint16 and units_per_metre >= 1000 and values.max() == 65535:
+    # Sensors mark a hole so, and copies in wider types keep it. At coarser scales it is sky.
+    if units_per_metre >= 1000 and np.can_cast(np.uint16, values.dtype):
         metres[values == 65535] = 0
     median = _median_without_sky(metres[::8, ::8])
     if median is not None and not PLAUSIBLE_METRES[0] <= median <= PLAUSIBLE_METRES[1]:

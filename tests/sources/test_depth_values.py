@@ -11,6 +11,7 @@ import tifffile
 from factories import assert_same_pixels, rgbd_frame, save
 
 from suve.dataset.format import read_header
+from suve.sources.units import to_metres
 
 RGB, MILLIMETRES = rgbd_frame("s", 0)
 METRES = (MILLIMETRES + np.arange(48)[:, None] * (MILLIMETRES > 0)).astype("f4") / 1000
@@ -191,3 +192,8 @@ def test_default_settings_are_not_recorded(build_in, scene, tmp_path):
     build_in("--depth-scale", 1000, "--fps", 30, "--depth-kind", "metric")
     settings = read_header(tmp_path / "out/videos/s.h5").settings
     assert not {"fps", "depth_kind", "distance"} & settings.keys()
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "f4"])
+def test_a_sensors_hole_stays_one_in_a_wider_type(dtype):
+    assert to_metres(np.array([[2000, 65535]], dtype), 1000, "a.npy").tolist() == [[2, 0]]
