@@ -27,6 +27,10 @@ class Blob(Protocol):
         """Cheap to get, and different whenever the content may be."""
 
 
+def stem_of(file: Blob) -> str:
+    return file.name.rpartition(".")[0]
+
+
 def file_stamp(path: Path) -> str:
     try:
         status = path.stat()

@@ -47,9 +47,7 @@ class Match(NamedTuple):
 
 
 def listed(streams: Iterable[FileStream]) -> str:
-    patterns = Counter[str]()
-    for stream in streams:
-        patterns[stream.pattern] += len(stream.files)
+    patterns = Counter(stream.pattern_of(file) for stream in streams for file in stream.files)
     return some_of((f"{p} ({counted(n, 'file')})" for p, n in patterns.items()), 8)
 
 
@@ -76,6 +74,9 @@ def _choose(
         [stream for stream in some if stream.claim > Claim.UNNAMED] or some
         for some in (colour, depth)
     )
+    # Colour that was moved to the depth's camera no longer fits depth that was moved to its own.
+    if any(stream.claim == Claim.PREFERRED for stream in depth):
+        colour = [stream for stream in colour if stream.claim < Claim.PREFERRED] or colour
     cameras = sorted({stream.camera for stream in colour} & {stream.camera for stream in depth})
     for camera in [()] if () in cameras else cameras:
         own = (_best([s for s in some if s.camera == camera]) for some in (colour, depth))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 from suve.errors import SuveError
-from suve.sources.blobs import Blob
+from suve.sources.blobs import Blob, stem_of
 from suve.sources.clocks import NUMBER, Reading, read_names, usual_step
 from suve.sources.scene import FrameFiles, pair_by_number
 
@@ -15,10 +15,6 @@ Frames = tuple[FrameFiles, ...]
 
 class NoOrder(SuveError):
     """Names that are not one series."""
-
-
-def stem_of(file: Blob) -> str:
-    return file.name.rpartition(".")[0]
 
 
 def pair_files(colour_files: Sequence[Blob], depth_files: Sequence[Blob]) -> Frames:
@@ -48,10 +44,12 @@ def pair_files(colour_files: Sequence[Blob], depth_files: Sequence[Blob]) -> Fra
         return _with_times(numbered, timed) if _pairs(numbered) == _pairs(timed) else timed
     if len(colours) > 1 < len(depths):
         _require_no_offset(numbered, set(colours))
-    if not _pairs(numbered):
+    # Streams of one length whose numbers seldom meet are counted in different steps.
+    shared = len(_pairs(numbered))
+    if not shared or (len(colours) == len(depths) and shared < half):
         raise SuveError(
-            "no colour and depth files share a time or a frame number "
-            f"(such as {colours[0].name} and {depths[0].name})"
+            f"{f'only {shared}' if shared else 'no'} colour and depth files share a time or a "
+            f"frame number (such as {colours[0].name} and {depths[0].name})"
         )
     return numbered
 

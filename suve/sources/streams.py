@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 from suve.files import walk_files
 from suve.images.decode import IMAGE_SUFFIXES, UNREAD_KINDS
-from suve.sources.blobs import LooseFile
+from suve.sources.blobs import LooseFile, stem_of
 from suve.sources.formats import ARRAY_READERS
 from suve.sources.scene import FoundScenes
-from suve.sources.words import meaning_of
+from suve.sources.words import DIGITS, MAPS, meaning_of
 
 Folders = Mapping[tuple[str, ...], Sequence[LooseFile]]
 STANDARD = {"rgb": "colour", "color": "colour", "colour": "colour", "depth": "depth"}
 # A picture that cannot be read keeps its place, and is reported with the cause.
 SUFFIXES = {*IMAGE_SUFFIXES, *UNREAD_KINDS, *ARRAY_READERS}
-_DIGITS = re.compile(r"\d+")
+LOSSY = {".jpg", ".jpeg"}
+_NUMBERS = re.compile(r"\d+([-_.]\d+)*")
 
 
 class Claim(IntEnum):
@@ -32,6 +33,7 @@ class _FileKind(NamedTuple):
     role: str
     aligned: bool
     is_array: bool
+    is_lossy: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +53,12 @@ class FileStream:
 
     @property
     def pattern(self) -> str:
-        """A glob that shows which files these are."""
-        stem, _, suffix = self.files[0].name.rpartition(".")
-        return "/".join([*self.folder, re.sub(r"\d+([-_.]\d+)*", "*", stem) + f".{suffix}"])
+        return self.pattern_of(self.files[0])
+
+    def pattern_of(self, file: LooseFile) -> str:
+        """A glob for the files that are named like this one."""
+        stem, _, suffix = file.name.rpartition(".")
+        return "/".join([*self.folder, f"{_NUMBERS.sub('*', stem)}.{suffix}"])
 
 
 def suffix_of(name: str) -> str:
@@ -75,8 +80,9 @@ def named_streams(folders: Folders, takes_disparity: bool) -> Iterator[FileStrea
     for folder, files in folders.items():
         kinds = defaultdict(list)
         for file in files:
-            role, aligned, _ = meaning_of(_DIGITS.sub("0", file.name.rpartition(".")[0]))
-            kinds[_FileKind(role, aligned, suffix_of(file.name) in ARRAY_READERS)].append(file)
+            role, aligned, _ = meaning_of(DIGITS.sub("0", stem_of(file)))
+            suffix = suffix_of(file.name)
+            kinds[_FileKind(role, aligned, suffix in ARRAY_READERS, suffix in LOSSY)].append(file)
         standard = STANDARD.get(folder[-1].lower(), "") if folder else ""
         roles = [meaning_of(part, True).role for part in folder]
         if not standard and _holds_both(kinds, roles[-1] if roles else ""):
@@ -91,7 +97,7 @@ def named_streams(folders: Folders, takes_disparity: bool) -> Iterator[FileStrea
                 at = len(roles) - 1 - roles[::-1].index(role)
                 _, aligned, camera = meaning_of(folder[at], True)
                 place = folder[:at] + folder[at + 1 :]
-                claim = Claim.PREFERRED if aligned and role == "depth" else claim
+                claim = Claim.PREFERRED if aligned else claim
             if role == "disparity" and takes_disparity:
                 role, claim = "depth", Claim.PREFERRED
             yield from (
@@ -101,20 +107,23 @@ def named_streams(folders: Folders, takes_disparity: bool) -> Iterator[FileStrea
 
 def _holds_both(kinds: Collection[_FileKind], own_role: str) -> bool:
     """Whether a folder has colour beside depth. In one of depth, other pictures show the depth."""
-    maps = ("depth", "disparity")
-    colour = ("colour",) if own_role in maps else ("colour", "")
-    return any(kind.role in maps for kind in kinds) and any(
+    colour = ("colour",) if own_role in MAPS else ("colour", "")
+    return any(kind.role in MAPS for kind in kinds) and any(
         kind.role in colour and not kind.is_array for kind in kinds
     )
 
 
 def _claim(
-    kind: _FileKind, kinds: Collection[_FileKind], standard: str, above: str
+    kind: _FileKind, kinds: Mapping[_FileKind, Sized], standard: str, above: str
 ) -> tuple[str, Claim]:
     """The role of some of a folder's files. Maps are often named after their colour frames."""
+    # A stray file or two says nothing about the rest.
+    rivals = [other for other in kinds if 2 * len(kinds[other]) >= len(kinds[kind])]
+    if (standard or above) == "depth" and any(_shows(kind, rival) for rival in rivals):
+        return "other", Claim.NAMED
     if standard:
-        foreign = kind.role == "other" or (standard, kind.role) == ("colour", "depth")
-        role = kind.role if foreign and any(k.role != kind.role for k in kinds) else standard
+        foreign = kind.role not in ("", "colour", standard)
+        role = kind.role if foreign and any(k.role != kind.role for k in rivals) else standard
         claim = Claim.STANDARD if role == standard and not kind.is_array else Claim.NAMED
     else:
         role = above if above and kind.role in ("", "colour") else kind.role
@@ -122,12 +131,18 @@ def _claim(
         role = role or ("depth" if kind.is_array else "colour")
     if kind.is_array and role == "colour":
         return "other", claim
-    return role, Claim.PREFERRED if kind.aligned and role == "depth" else claim
+    return role, Claim.PREFERRED if kind.aligned else claim
+
+
+def _shows(picture: _FileKind, depth: _FileKind) -> bool:
+    """Whether, in a folder of depth, the first kind only makes the second visible."""
+    is_map = depth.role in ("", "depth") and not depth.is_lossy
+    return is_map and not picture.is_array and (picture.is_lossy or picture.role == "colour")
 
 
 def _by_suffix(files: list[LooseFile]) -> list[list[LooseFile]]:
     """0.jpg and 1.png are one stream, but 0.jpg and 0.png are two."""
-    if len({file.name.rpartition(".")[0] for file in files}) == len(files):
+    if len(set(map(stem_of, files))) == len(files):
         return [files]
     kinds = defaultdict(list)
     for file in files:

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from suve.errors import SuveError
-from suve.sources.blobs import Blob
+from suve.sources.blobs import Blob, stem_of
 from suve.sources.clocks import usual_step
-from suve.sources.pairing import Frames, NoOrder, pair_files, stem_of
+from suve.sources.pairing import Frames, NoOrder, pair_files
 from suve.sources.scene import FrameFiles
-from suve.sources.words import meaning_of
-
-_DIGITS = re.compile(r"\d+")
+from suve.sources.words import DIGITS, meaning_of
 
 
 class Take(NamedTuple):
@@ -40,7 +38,7 @@ def find_takes(colour: Sequence[Blob], depth: Sequence[Blob], is_standard: bool)
 
 def _is_series(files: Sequence[Blob]) -> bool:
     """Whether the names differ only in numbers, of which the last counts the frames."""
-    if len({_DIGITS.sub("", stem_of(file)) for file in files}) > 1:
+    if len({DIGITS.sub("", stem_of(file)) for file in files}) > 1:
         return False
     ends = [re.search(r"\d[-_](\d+)\D*$", stem_of(file)) for file in files]
     return not all(ends) or len({end[1] for end in ends if end}) == len(files)

@@ -24,7 +24,7 @@ from suve.sources.pairing import pair_files
 from suve.sources.playback import Playback
 from suve.sources.scene import RGBD, Content, FoundScenes, FrameFiles, Scene, room_of
 from suve.sources.shots import VideoShot, find_shots
-from suve.sources.words import meaning_of
+from suve.sources.words import MAPS, meaning_of
 
 HIGH_DYNAMIC_RANGE = (16, 18)  # FFmpeg's codes for PQ and HLG
 
@@ -79,7 +79,7 @@ def _without_depth_maps(clips: list[Clip]) -> list[Clip]:
     def is_map(clip: Clip) -> bool:
         names = [*clip.name.split("/")[-2:], clip.files[0].stem]
         meanings = [meaning_of(name) for name in names]
-        return any(m.role == "depth" and all(map(str.isdigit, m.rest)) for m in meanings)
+        return any(m.role in MAPS and all(map(str.isdigit, m.rest)) for m in meanings)
 
     maps = [clip.name for clip in clips if is_map(clip)]
     if len(maps) in (0, len(clips)):

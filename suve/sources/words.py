@@ -8,6 +8,7 @@ COLOUR = {"rgb", "rgbs", "color", "colors", "colour", "colours"}
 # In a folder's name these mean colour. Files of every kind are called so.
 PICTURES = {"image", "images", "img", "imgs", "photo", "photos", "clean", "final"}
 DISPARITY = {"disp", "disps", "disparity", "disparities"}
+INVERSE = {"inv", "inverse", "invdepth", "inversedepth", "idepth"}
 ALIGNED = {"aligned", "registered", "transformed"}
 OTHER = {
     *("albedo", "conf", "confidence", "edge", "flow", "instance", "label", "mask", "normal"),
@@ -17,6 +18,8 @@ OTHER = {
 }
 FILLERS = {"to", "map", "maps", "frame", "frames", "data", "gt", "groundtruth", "proj", "camera"}
 FILLERS |= {"png", "jpg", "jpeg", "tif", "tiff", "npy", "npz", "exr", "pfm"}
+MAPS = ("depth", "disparity")  # the roles that say how far things are
+DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 
 
@@ -32,6 +35,8 @@ class Meaning(NamedTuple):
 def meaning_of(name: str, is_folder: bool = False) -> Meaning:
     words = [word.lower() for word in _WORD.findall(name)]
     roles = [_role(word, is_folder) for word in words]
+    if "depth" in roles and not INVERSE.isdisjoint(words):
+        roles = ["disparity" if w in INVERSE else r for w, r in zip(words, roles, strict=True)]
     # aligned_depth_to_color is depth, and color_to_depth is colour.
     subject = roles[: words.index("to")] if "to" in words else roles
     order = ["other"] if "other" in roles else ["disparity", "depth", "colour"]

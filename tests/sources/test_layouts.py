@@ -77,6 +77,17 @@ LAYOUTS = {
     "one folder": ("s", "s/{}.png", "s/{}_depth.npy", "s/{}_depth_mask.npy", "s/{}_normal.png"),
     "bare arrays": ("in", "{}.png", "{}.npy"),
     "masks among depth": ("s", "s/rgb/{}.png", "s/depth/{}.png", "s/depth/{}_mask.png"),
+    "views of depth": ("s", "s/rgb/{}.png", "s/depth/{}.npy", "s/depth/{}_color.png"),
+    "JPEGs of depth": ("s", "s/rgb/{}.png", "s/depth/{}.npy", "s/depth/{}.jpg"),
+    "disparity among depth": ("s", "s/rgb/{}.png", "s/depth/{}.png", "s/depth/{}_disp.png"),
+    "aligned colour": ("s", "s/color_aligned_to_depth/{}.png", "s/depth/{}.png", "s/color/{}.png"),
+    "both aligned": (
+        "s",
+        "s/color/{}.png",
+        "s/transformed_depth/{}.png",
+        "s/transformed_color/{}.png",
+        "s/depth/{}.png",
+    ),
     "frames above depth": ("s", "s/{}.png", "s/depth/{}.png"),
 }
 
@@ -135,6 +146,8 @@ def test_what_is_unclear_is_listed_and_globs_settle_it(build_in, write, name, gl
         ("s/image_right/{}.png", "s/depth_left/{}.png"),
         ("s/image_left/{}.png", "s/depth/{}.png", "s/image_right/{}.png"),
         ("s/image/{}.png", "s/disparity/{}.png"),
+        ("s/rgb/{}.png", "s/inv_depth/{}.npy"),
+        ("s/rgb/{}.png", "s/depth/{}0.png"),
         ("s/{}_left.png", "s/{}_depth.png", "s/{}_right.png"),
         ("s/images/{}.png", "s/depths/{}_depth.npy", "s/depths/{}.png"),
     ],
@@ -142,6 +155,16 @@ def test_what_is_unclear_is_listed_and_globs_settle_it(build_in, write, name, gl
 def test_streams_that_may_not_belong_together_are_refused(build_in, write, files):
     write(*files)
     assert not build_in(*MM, fails=True)[0]
+
+
+def test_a_stray_picture_does_not_displace_the_frames(build_in, write):
+    write("s/rgb/table_edge_{}.png", "s/depth/table_edge_{}.png", "s/rgb/cover.png")
+    assert shown(build_in(*MM)[0]) == {"s": [0, 1, 2]}
+
+
+def test_every_kind_of_name_in_a_folder_is_listed(build_in, write):
+    write("s/{}_c.png", "s/{}_d.png")
+    assert "s/*_c.png (3 files), s/*_d.png (3 files)" in build_in(*MM, fails=True)[1]
 
 
 def test_two_cameras_are_one_room(build_in, write, rooms):
@@ -179,6 +202,14 @@ CLOCKS = {
     "run together": dated("%Y%m%d%H%M%S%f", 3),
     "ROS": lambda t, n: f"{1560000083 + int(t + 0.5)}_{int((t + 0.5) % 1 * 1e9):09}",
     "ROS unpadded": lambda t, n: f"{1560000083 + int(t + 0.5)}_{int((t + 0.5) % 1 * 1e9)}",
+    "ROS with a dot": lambda t, n: f"{1560000083 + int(t + 0.5)}.{int((t + 0.5) % 1 * 1e9)}",
+    "ROS in words": lambda t, n: f"sec{1560000083 + int(t + 0.5)}_nsec{int((t + 0.5) % 1 * 1e9)}",
+    "printed float": lambda t, n: f"{round(1560000083.500007 + t + n * 1e-6, 6)}",
+    "comma": lambda t, n: f"{1560000083.5 + t:.6f}".replace(".", ","),
+    "day first": dated("%d-%m-%Y_%H-%M-%S-%f"),
+    "time of day": dated("%Hh%Mm%Ss%f"),
+    "four decimals": dated("%Y%m%d_%H%M%S_%f", 2),
+    "unpadded date": lambda t, n: dated("%Y-%m-%d-%H-%M-%S-%f", 3)(t, n).replace("-0", "-"),
     "simulated": lambda t, n: f"{9 + int(t + 0.5)}_{int((t + 0.5) % 1 * 1e9):09}",
     "Redwood": lambda t, n: f"{n + 1:07}-{int(t * 1e6):012}",
     "RealSense": lambda t, n: f"d455_{1617685268177.35 + t * 1000:.14f}",
