@@ -33,6 +33,12 @@ def random_part(whole: Size, shape: Size, random: np.random.Generator) -> tuple[
     return tuple(map(slice, corner, corner + sides))
 
 
+def enough_for_parts(whole: Size, shape: Size) -> Size:
+    """The size to which a frame can shrink before its smallest part is smaller than `shape`."""
+    scale = min(max(np.divide(shape, whole)) / LEAST_SHOWN, 1)
+    return Size(*(max(round(side * scale), 1) for side in whole))
+
+
 def as_tensors(images: Mapping[str, np.ndarray], turn: int = 0) -> dict[str, torch.Tensor]:
     """Arrays (...,H,W,C) as tensors (...,C,H,W) of the same type."""
     return {

@@ -1,8 +1,10 @@
 """Windows of underwater frames with their clean centre frame, as a PyTorch dataset."""
 
 import copy
+import math
 import os
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,15 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from suve.dataset.augment import TURNS, as_tensors, random_part
+from suve.dataset.augment import TURNS, as_tensors, enough_for_parts, random_part
 from suve.dataset.format import compact_advice, open_file, read_header
 from suve.dataset.fresh import FreshWater, why_not_drawn_again
-from suve.dataset.reader import Pair, find_split, read_pairs
+from suve.dataset.reader import Frames, Pair, find_split, read_pairs
 from suve.errors import SuveError, log
 from suve.images import Size, resize, resize_nearest
 from suve.stages import Frame
+
+MOST_REMEMBERED, LARGEST_REMEMBERED = 512, 256 * 256  # frames and pixels: 170 MB
 
 
 class ClipDataset(Dataset[dict[str, torch.Tensor]]):
@@ -97,11 +101,14 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         size = self.size or pair.clean.size
         turns = TURNS if size.height == size.width else TURNS // 2  # a batch has one shape
         turn = int(random.integers(turns)) if self.augment else 0
-        part = random_part(pair.clean.size, size, random) if self.crop else ...
+        whole = pair.clean.size
+        if self.water:
+            whole = enough_for_parts(whole, size) if self.crop else size
+        part = random_part(whole, size, random) if self.crop else ...
         window = (centre - self.frames // 2 + np.arange(self.frames)).clip(0, len(pair.clean) - 1)
         places = range(window[0], window[-1] + 1)
         if self.water:
-            frames = [_clean_frame(pair, place, part, size) for place in places]
+            frames = [_clean_frame(pair, place, whole, part, size) for place in places]
             underwater, clean = self.water.render(frames, random), frames[centre - window[0]].colour
         else:
             underwater = np.stack([resize(pair.underwater[place][part], size) for place in places])
@@ -109,9 +116,21 @@ class ClipDataset(Dataset[dict[str, torch.Tensor]]):
         return as_tensors({"underwater": underwater[window - window[0]], "clean": clean}, turn)
 
 
-def _clean_frame(pair: Pair, place: int, part: Any, size: Size) -> Frame:
-    assert pair.depth
-    colour, millimetres = pair.clean[place][part], resize_nearest(pair.depth[place][part], size)
+def _shrunk(clean: Frames, depth: Any, place: int, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    return resize(clean[place], size), resize_nearest(depth[place], size)
+
+
+# Inflating a frame takes longer than rendering it, and each is in many windows.
+_remembered = lru_cache(MOST_REMEMBERED)(_shrunk)
+
+
+def _clean_frame(pair: Pair, place: int, whole: Size, part: Any, size: Size) -> Frame:
+    read = _remembered if math.prod(whole) <= LARGEST_REMEMBERED else _shrunk
+    colour, millimetres = (image[part] for image in read(pair.clean, pair.depth, place, whole))
+    millimetres = resize_nearest(millimetres, size)
     frame = Frame(place, pair.times[place], resize(colour, size), millimetres / np.float32(1000))
-    frame.measured, frame.focal = millimetres > 0, pair.focal * size.width / colour.shape[1]
+    frame.measured, frame.focal = (
+        millimetres > 0,
+        pair.focal * whole.width / pair.clean.size.width * size.width / colour.shape[1],
+    )
     return frame
