@@ -29,13 +29,18 @@ Width = Annotated[int, Meta(ge=8, multiple_of=8)]
 
 
 class UVENetConfig(Schema, frozen=True):
-    """The paper's network. `gated` aggregation is `both` convolutions and the channel gate."""
+    """The paper's network. `gated` aggregation is `both` convolutions and the channel gate.
+
+    `skip` is ours: a path from the centre frame's pixels to the result, so that a narrow network
+    need not first learn to draw the picture again.
+    """
 
     frames: Count = 5
     faam_scales: Annotated[int, Meta(ge=0, le=4)] = 4
     shift: Annotated[int, Meta(ge=0)] = 3
     aggregation: Literal["depthwise", "pointwise", "both", "gated"] = "gated"
     grm: bool = True
+    skip: bool = False
     widths: tuple[Width, Width, Width, Width] = (96, 192, 384, 768)
     depths: tuple[Count, Count, Count, Count] = (3, 3, 9, 3)
     decoder_width: Count = 96
@@ -186,7 +191,21 @@ class Decoder(nn.Module):
         *hidden, last = self.up_last
         for layer in hidden:
             x = functional.leaky_relu_(layer(x), 0.1)
-        return last(x).float().sigmoid()
+        return last(x).float()
+
+
+class Skip(nn.Module):
+    """A mix of the frame's standardised channels. It starts at zero, so it knows nothing."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mix = nn.Parameter(torch.zeros(3, 3))
+
+    def forward(self, frame: Tensor) -> Tensor:
+        with full_precision(frame):
+            variance, mean = torch.var_mean(frame, (2, 3), keepdim=True)
+            standard = (frame - mean) / (variance + 1e-3).sqrt()
+            return torch.einsum("oc,nchw->nohw", 4 * self.mix, standard)
 
 
 class GRM(nn.Module):
@@ -223,6 +242,7 @@ class UVENet(nn.Module):
             FAAM(width, config) for width in config.widths[: config.faam_scales]
         )
         self.decoder = Decoder(config.widths, config.decoder_width)
+        self.skip = Skip() if config.skip else None
         self.ga = GRM(config.frames, config.grm_width) if config.grm else None
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -237,12 +257,16 @@ class UVENet(nn.Module):
         """From frames (T,N,3,H,W) and their `backbone` features, each (T,N,C,h,w)."""
         merged = [faam(x) for faam, x in zip(self.aams, scales, strict=False)]
         image = self.decoder(merged + [x[len(x) // 2] for x in scales[len(merged) :]])
+        if self.skip is not None:
+            image = image + self.skip(window[len(window) // 2])
+        image = image.sigmoid()
         return image if self.ga is None else self.ga(window, image)
 
     def cast_weights(self, dtype: torch.dtype) -> None:
         """For inference: convert the weights once, as autocast would at every call."""
         precise = [self.backbone.downsample_layers[0]]
         precise += [] if self.ga is None else [self.ga.attention_module[-1]]
+        precise += [] if self.skip is None else [self.skip]
         kept = {parameter for layer in precise for parameter in layer.parameters()}
         for parameter in set(self.parameters()) - kept:
             parameter.data = parameter.data.to(dtype)
