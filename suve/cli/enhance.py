@@ -1,5 +1,7 @@
 """`suve enhance`."""
 
+import re
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,6 +99,11 @@ def enhance_command(
         log.info(f"Enhancing {what} with {enhancer.name} ({compute.device}, {compute.precision})")
         return enhancer
 
+    if re.match(r"[a-z][a-z0-9+.-]+:/", str(out), re.IGNORECASE):  # a Path keeps one slash of two
+        raise SuveError("--out cannot be a URL. Pass --out -, and pipe that to a sender.")
+    # Service managers and `timeout` end a recording with SIGTERM, which must keep it too.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     stream, root = Stream.at(source, live), Path(source)
     if not stream:
         EXISTING.convert(source, None, None)

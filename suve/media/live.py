@@ -4,6 +4,8 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
+from typing import TextIO
 
 from suve.errors import SuveError
 from suve.media.clips import VideoFile
@@ -24,11 +26,13 @@ def one_video(source: Path) -> Video:
 def plan_stream(video: Video | Stream, out: Path, overwrite: bool) -> Path | None:
     """The file for the result, or None for stdout."""
     address = video.address if isinstance(video, Stream) else str(video.path)
-    if address == "-" and sys.stdin.isatty():
-        raise SuveError("stdin is a terminal. Pipe a video in, or name a file.")
+    if address == "-" and (state := _unusable(sys.stdin)):
+        raise SuveError(f"stdin is {state}. Pipe a video in, or name a file.")
     if out == STDOUT:
-        if sys.stdout.isatty():
-            raise SuveError("stdout is a terminal. Pipe it to a player, or name a file with --out.")
+        if state := _unusable(sys.stdout):
+            raise SuveError(f"stdout is {state}. Pipe it to a player, or name a file with --out.")
+        if _is_at(1, address):
+            raise SuveError("stdout is the input, which would grow for ever. Send it elsewhere.")
         return None
     if out.is_dir() or out.suffix.lower() != ".mp4":
         raise SuveError(f"the result of a stream cannot be {out}. Name an .mp4 file, or -.")
@@ -46,8 +50,14 @@ def write_stream(video: Video | Stream, place: Path | None, transform: Transform
         rewrite_video(video, place, counting)
 
 
-def _is_at(file: Path, address: str) -> bool:
+def _unusable(pipe: TextIO | None) -> str | None:
+    return "closed" if pipe is None else "a terminal" if pipe.isatty() else None
+
+
+def _is_at(file: Path | int, address: str) -> bool:
+    """Whether a path or a descriptor is the regular file that `address` names."""
     with suppress(OSError):
         source = os.fstat(0) if address == "-" else Path(address.removeprefix("file://")).stat()
-        return os.path.samestat(file.stat(), source)
+        target = os.fstat(file) if isinstance(file, int) else file.stat()
+        return S_ISREG(source.st_mode) and os.path.samestat(target, source)
     return False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -20,7 +20,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 class Stream:
     """`address` is `-` for stdin. A `live` source may lose frames; None judges by its pace."""
 
-    address: str
+    address: str = field(repr=False)
     live: bool | None = None
 
     @classmethod
@@ -34,7 +34,10 @@ class Stream:
     def name(self) -> str:
         """For messages, so without a URL's password or query."""
         if _URL.match(self.address):
-            return re.sub(r"(?<=://)[^/]*@|\?.*", "", self.address)
+            scheme, _, rest = self.address.partition("://")
+            # A password may hold any character, and a query an @. If in doubt, show neither.
+            place = "..." if re.search("[?#].*@", rest) else rest.rpartition("@")[2]
+            return f"{scheme}://{re.split('[?#;]', place)[0]}"
         return "stdin" if self.address == "-" else self.address
 
     @contextmanager

@@ -285,7 +285,8 @@ def test_an_interrupted_file_plays_but_does_not_pass_for_finished(suve, tmp_path
     assert len(decoded(out)) == 20
 
 
-def test_ctrl_c_ends_a_recording_whose_sender_is_silent(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_recording_whose_sender_is_silent(tmp_path, stop):
     content, out = record(tmp_path / "a.mkv", noise(60)).read_bytes(), tmp_path / "out.mp4"
     with subprocess.Popen([*COMMAND, "-", "--out", out], stdin=subprocess.PIPE) as process:
         process.stdin.write(content[:-5000])
@@ -293,7 +294,7 @@ def test_ctrl_c_ends_a_recording_whose_sender_is_silent(tmp_path):
         while not any(path.stat().st_size for path in tmp_path.glob(".out*")):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.02)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert process.wait(PATIENCE) == 130
     assert Video.open(out).count == len(decoded(out)) > 0
 
@@ -319,6 +320,22 @@ def test_a_closed_stdout_ends_quietly(tmp_path):
     assert result.returncode == 0 and len(result.stderr.splitlines()) == 1
 
 
+def test_unusable_pipes_are_refused(tmp_path):
+    source = record(tmp_path / "a.mp4", panning(2))
+    assert b"stdout is closed" in run(source, "--out", "-", preexec_fn=lambda: os.close(1)).stderr
+    assert b"stdin is closed" in run("-", "--out", "-", preexec_fn=lambda: os.close(0)).stderr
+    with source.open("ab") as appended:
+        assert b"stdout is the input" in run(source, "--out", "-", stdout=appended).stderr
+
+
+@pytest.mark.parametrize(
+    "rest", ["me:XX/XX@host/a", "me:XX?XX@host", "me:XX@XX@host#XX", "host/a?k=XX@XX", "host/a;XX"]
+)
+def test_no_part_of_a_password_is_shown(rest):
+    stream = Stream(f"rtsp://{rest}")
+    assert "XX" not in stream.name + repr(stream)
+
+
 def test_a_terminal_is_refused(tmp_path):
     source, (ours, theirs) = record(tmp_path / "a.mp4", panning(2)), pty.openpty()
     assert b"stdout is a terminal" in run(source, "--out", "-", stdout=theirs).stderr
@@ -333,6 +350,7 @@ def test_mistakes_with_streams_are_explained(suve, tmp_path):
         ((tmp_path, "--out", "-"), "only a video"),
         ((tmp_path / "none", "--out", "-"), "does not exist"),
         ((source, "--out", "-", "--live"), "is for streams"),
+        ((source, "--out", "rtmp://me:secret@127.0.0.1/a.mp4"), "cannot be a URL"),
         ((fifo, "--out", tmp_path), "Name an .mp4"),
         ((fifo, "--out", source), "--overwrite"),
         ((fifo, "--out", source, "--skip-existing"), "is for files"),
