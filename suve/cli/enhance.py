@@ -2,6 +2,7 @@
 
 import re
 import signal
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +78,7 @@ def enhance_command(
 
     A stream is - for stdin, a FIFO, a camera such as /dev/video0, or a URL.
     """
-    from suve.compute import Compute, choose_compute
+    from suve.compute import choose_compute
     from suve.enhance import Enhancer, load_enhancer
     from suve.enhance.enhancer import batching
     from suve.media import describe, find_clips, plan_outputs, report_failures, write_clips
@@ -86,7 +87,7 @@ def enhance_command(
     from suve.video import Stream
 
     def enhancer_for(what: str) -> Enhancer:
-        compute = choose_compute(device, precision or "auto") if weights else Compute()
+        compute = partial(choose_compute, device, precision or "auto")
         enhancer = load_enhancer(
             weights,
             method,
@@ -96,7 +97,8 @@ def enhance_command(
             given=(given := Given(**settings)),
         )
         given.require_all_taken()
-        log.info(f"Enhancing {what} with {enhancer.name} ({compute.device}, {compute.precision})")
+        used = enhancer.compute
+        log.info(f"Enhancing {what} with {enhancer.name} ({used.device}, {used.precision})")
         return enhancer
 
     if re.match(r"[a-z][a-z0-9+.-]+:/", str(out), re.IGNORECASE):  # a Path keeps one slash of two

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +60,7 @@ def eval_command(
 
     With --weights or --method, INPUT is enhanced first, and is scored both ways.
     """
-    from suve.compute import Compute, choose_compute
+    from suve.compute import choose_compute
     from suve.dataset.folder import is_dataset
     from suve.enhance import load_enhancer
     from suve.evaluation.cases import find_cases
@@ -75,7 +76,7 @@ def eval_command(
     chosen = choose_metrics(names, on_dataset or reference is not None, given)
     common_size = scoring_size(size, on_dataset)
     cases = find_cases(source, reference, images)
-    compute = choose_compute(device, precision or "auto") if weights else Compute()
+    compute = partial(choose_compute, device, precision or "auto")
     if weights or method:
         enhancer = load_enhancer(weights, method, compute, large_frames, given=given)
     given.require_all_taken()
@@ -85,6 +86,6 @@ def eval_command(
         )
     procedure = Procedure(chosen, common_size, fps, enhancer)
     results = evaluate(cases, procedure)
-    described = describe_method(enhancer, weights, compute, results) if enhancer else None
+    described = describe_method(enhancer, weights, results) if enhancer else None
     report = ScoreReport(results, procedure, described)
     click.echo(json.dumps(report.as_dict(), indent=2) if as_json else report.as_text())

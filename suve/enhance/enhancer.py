@@ -55,6 +55,7 @@ class Enhancer:
     strategy: str = STRATEGIES[0]
     about: Mapping[str, Any] = field(default_factory=dict)
     seen: Mapping[str, np.ndarray] = field(default_factory=dict)
+    compute: Compute = field(default_factory=Compute)
 
     def working_size(self, size: Size) -> Size:
         if self.trained_size is None:
@@ -99,7 +100,7 @@ def _checked(frame: np.ndarray, size: Size) -> np.ndarray:
 def load_enhancer(
     weights: Path | None,
     method: str | None,
-    compute: Compute,
+    compute: Compute | Callable[[], Compute],
     strategy: str = STRATEGIES[0],
     *,
     strength: float = 1,
@@ -107,7 +108,8 @@ def load_enhancer(
 ) -> Enhancer:
     """The enhancer that a checkpoint holds, or else a method, with its settings from `given`.
 
-    With a `strength` below 1, the result is blended with the original.
+    With a `strength` below 1, the result is blended with the original. `compute` may be a
+    function, which is called only for a network that runs in torch.
     """
     if strategy not in STRATEGIES:
         raise SuveError(f"strategy {strategy!r} is none of {', '.join(STRATEGIES)}")
@@ -117,10 +119,12 @@ def load_enhancer(
     if checkpoint and method not in (None, checkpoint.network):
         raise SuveError(f"{weights} is not for {method}. Give either --weights or --method.")
     name, size = checkpoint.network if checkpoint else method or DEFAULT_METHOD, None
+    used = Compute()
     if checkpoint and name not in METHODS.files():
         if not (part := NETWORKS.load(name)).runner:
             raise SuveError(f"{weights} holds {name} weights, which do not enhance")
-        run = part.runner(checkpoint, compute)
+        used = compute() if callable(compute) else compute
+        run = part.runner(checkpoint, used)
         size = checkpoint.run.get("settings", {}).get("size", PUBLISHED_SIDE)
     else:
         part = Method.named(name, given or Given())
@@ -131,7 +135,7 @@ def load_enhancer(
     about = part.described() | ({"terms": checkpoint.terms} if checkpoint else {})
     seen = read_seen(checkpoint.run) if checkpoint else {}
     run = run if strength == 1 else partial(_weakened, run, strength)
-    return Enhancer(name, run, size, strategy, about, seen)
+    return Enhancer(name, run, size, strategy, about, seen, used)
 
 
 def _weakened(

@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any
 
 from suve.checkpoints.seen import USES
-from suve.compute import Compute
 from suve.enhance import Enhancer
 from suve.errors import counted, some_of
 from suve.evaluation.run import ClipScores, Procedure
@@ -19,13 +18,11 @@ def mean_scores(rows: Sequence[Scores]) -> Scores:
     return {name: fmean(row[name] for row in rows if name in row) for name in names}
 
 
-def describe_method(
-    enhancer: Enhancer, weights: Path | None, compute: Compute, results: Sequence[ClipScores]
-) -> str:
+def describe_method(enhancer: Enhancer, weights: Path | None, results: Sequence[ClipScores]) -> str:
     """The enhancer in words, which say so if it saw smaller frames than were scored."""
     if weights is None:
         return enhancer.name
-    method = f"{enhancer.name} from {weights.name}, {compute.precision}"
+    method = f"{enhancer.name} from {weights.name}, {enhancer.compute.precision}"
     if all(enhancer.working_size(result.size) == result.size for result in results):
         return method
     return f"{method}, trained at {enhancer.trained_size}, --large-frames {enhancer.strategy}"

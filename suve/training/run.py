@@ -73,7 +73,7 @@ class RunFolder:
     def _require_same_run(self, run: Mapping[str, Any], data: str) -> None:
         # A setting that is newer than the run had its default.
         usual = json.loads(msgspec.json.encode(self.network.settings()))
-        old = _binding(usual | run["settings"]) | {"revision": run.get("revision", 1)}
+        old = _binding(usual) | _binding(run["settings"]) | {"revision": run.get("revision", 1)}
         new = _binding(self.settings) | {"revision": self.network.revision}
         if changes := differences(old, new) or ("the data" if run["data"] != data else ""):
             raise SuveError(

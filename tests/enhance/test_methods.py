@@ -112,10 +112,12 @@ def test_enhancing_a_video_loads_no_heavy_library(tmp_path):
 import sys
 from suve.cli import main
 main(["enhance", "in.mp4", "--out", "out.mp4"], standalone_mode=False)
+main(["enhance", "in.mp4", "--out", "own.mp4", "--weights", sys.argv[1]], standalone_mode=False)
 assert not {"torch", "numba", "h5py"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)
-    assert bundled("suve_models", "realtime.safetensors").stat().st_size < 10**6
+    weights = bundled("suve_models", "realtime.safetensors")
+    subprocess.run([sys.executable, "-c", program, weights], check=True, cwd=tmp_path)
+    assert weights.stat().st_size < 10**6
 
 
 def test_realtime_on_real_photos(suve, data):

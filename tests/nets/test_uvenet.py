@@ -45,7 +45,7 @@ def test_the_default_is_the_papers_size():
     [{"frames": frames} for frames in (1, 3, 7)]
     + [{"faam_scales": scales} for scales in (0, 2)]
     + [{"aggregation": kind} for kind in ("depthwise", "pointwise", "both")]
-    + [{"shift": 1}, {"grm": False}, {"faam_scales": 0, "grm": False}],
+    + [{"shift": 1}, {"grm": False}, {"skip": True}, {"faam_scales": 0, "grm": False}],
     ids=str,
 )
 def test_every_switch_uses_every_weight_down_to_a_1x1_scale(switch):

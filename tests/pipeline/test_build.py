@@ -234,7 +234,7 @@ def test_recipes_as_people_save_them(build, tmp_path, saved):
         ("size: 460", "HEIGHTxWIDTH"),
         ("size: 99999x99999", "sides from 1 to"),
         ("precision: int8", "Choose from auto, fp32"),
-        ("renderer: nerf", "none of lite, physical, uwnr"),
+        ("renderer: nerf", "none of lite, physical, sea, uwnr"),
         ("- variants", "key: value"),
         ("a: [", "not valid YAML"),
     ],

@@ -8,6 +8,7 @@ import numpy as np
 
 from suve.enhance.methods import Method
 from suve.enhance.smoothing import with_smoothed
+from suve.errors import SuveError
 from suve.images import Size, resize_nearest
 from suve.settings import Positive, Schema
 
@@ -33,6 +34,8 @@ def _enhance(frames: Iterable[np.ndarray], clip_limit: float) -> Iterator[np.nda
     """OpenCV's own CLAHE hides its curves, so they could not be smoothed over time."""
     labs = (cv2.cvtColor(frame, cv2.COLOR_RGB2Lab) for frame in frames)
     for lab, curves in with_smoothed(partial(_curves, clip_limit), labs):
+        if max(lab.shape) >= 2**15 - 1:
+            raise SuveError("clahe takes pictures of up to 32,766 pixels a side")
         down, across = (
             (np.arange(n, dtype=np.float32) * TILES / n - 0.5).clip(0, TILES - 1)
             for n in Size.of(lab)
