@@ -33,7 +33,6 @@ def build_dataset(
 ) -> BuildReport:
     """Build what `folder` lacks of the scenes at `path`. One that fails stops no other."""
     found = setup.source.find(path, **setup.source.options)
-    setup = setup._replace(recipe=setup.recipe.settled(found.scenes))
     if any(scene.earlier for scene in found.scenes) and path.resolve() == folder.resolve():
         raise SuveError(f"{path} cannot be built over itself. Give another --out.")
     jobs, renderer = jobs or usable_cores(), setup.renderer

@@ -38,7 +38,8 @@ class Planner:
     """Plans a build from the scenes' names, and revises the plan once their pictures are known."""
 
     def __init__(self, setup: Setup, found: FoundScenes, folder: Path) -> None:
-        self.recipe, self.source, self.renderer, self.variety = setup
+        recipe, self.source, self.renderer, self.variety = setup
+        self.recipe = recipe.settled(found.scenes)
         self.folder, self.size = folder, Size.parse(str(self.recipe.size))
         self.draws = self.recipe.variants or (1 if self.variety.conditions else USUAL_VARIANTS)
         self.listed = self.recipe.listed_scenes()
