@@ -52,7 +52,7 @@ def train_and_score(dataset: Path, frames: int, steps: int) -> dict:
 
 @click.command(help=__doc__)
 @click.option("--out", type=Path, default="runs/frames", help="Keeps the datasets and the runs.")
-@click.option("--steps", default=2000)
+@click.option("--steps", default=1500)
 @click.option("--at-once", default=1, help="Runs side by side; set OMP_NUM_THREADS to suit.")
 def main(out: Path, steps: int, at_once: int) -> None:
     if not (out / "pans").exists():

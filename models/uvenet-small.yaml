@@ -1,5 +1,6 @@
-# A narrow UVENet that learns in about ten minutes on a laptop's CPU.
-steps: 8000
+# A narrow UVENet that learns in minutes on a laptop's CPU. On a few hundred frames, more steps
+# only learn the rooms by heart.
+steps: 1500
 batch_size: 8
 size: 64
 learning_rate: 4e-3

@@ -31,7 +31,7 @@ Width = Annotated[int, Meta(ge=8, multiple_of=8)]
 class UVENetConfig(Schema, frozen=True):
     """The paper's network. `gated` aggregation is `both` convolutions and the channel gate.
 
-    `skip` is ours: a path from the centre frame's pixels to the result, so that a narrow network
+    `skip` is ours: a path from the window's pixels to the result, so that a narrow network
     need not first learn to draw the picture again.
     """
 
@@ -195,17 +195,23 @@ class Decoder(nn.Module):
 
 
 class Skip(nn.Module):
-    """A mix of the frame's standardised channels. It starts at zero, so it knows nothing."""
+    """A mix of the window's channels, each scaled by its range. It starts at zero."""
 
-    def __init__(self) -> None:
+    def __init__(self, frames: int) -> None:
         super().__init__()
-        self.mix = nn.Parameter(torch.zeros(3, 3))
+        self.centre = nn.Parameter(torch.zeros(3, 3))
+        self.neighbours = nn.Parameter(torch.zeros(frames, 1, 3, 3))
 
-    def forward(self, frame: Tensor) -> Tensor:
-        with full_precision(frame):
-            variance, mean = torch.var_mean(frame, (2, 3), keepdim=True)
-            standard = (frame - mean) / (variance + 1e-3).sqrt()
-            return torch.einsum("oc,nchw->nohw", 4 * self.mix, standard)
+    def forward(self, window: Tensor) -> Tensor:
+        with full_precision(window):
+            values, middle = window.flatten(3), len(window) // 2
+            few = values.shape[3] // 200 + 1
+            low, high = (
+                values[middle].topk(few, largest=top)[0][..., -1:] for top in (False, True)
+            )
+            logits = (0.5 + 0.9 * (values - (low + high) / 2) / (high - low).clip(0.1)).logit(0.02)
+            changes = (self.neighbours @ (logits - logits[middle])).sum(0)
+            return (4 * self.centre @ logits[middle] + changes).view_as(window[middle])
 
 
 class GRM(nn.Module):
@@ -242,7 +248,7 @@ class UVENet(nn.Module):
             FAAM(width, config) for width in config.widths[: config.faam_scales]
         )
         self.decoder = Decoder(config.widths, config.decoder_width)
-        self.skip = Skip() if config.skip else None
+        self.skip = Skip(config.frames) if config.skip else None
         self.ga = GRM(config.frames, config.grm_width) if config.grm else None
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -258,7 +264,7 @@ class UVENet(nn.Module):
         merged = [faam(x) for faam, x in zip(self.aams, scales, strict=False)]
         image = self.decoder(merged + [x[len(x) // 2] for x in scales[len(merged) :]])
         if self.skip is not None:
-            image = image + self.skip(window[len(window) // 2])
+            image = image + self.skip(window)
         image = image.sigmoid()
         return image if self.ga is None else self.ga(window, image)
 
