@@ -46,7 +46,6 @@ def main(nyu: Path, weights: Path | None, device: str) -> None:
             ("default, the sample scenes", nyu, [], 5),
             ("default, one video", short, [], 3),
             ("default, one video", long, [], 1),
-            ("not steady, one video", short, ["--no-steady"], 3),
             ("three conditions, one video", short, CONDITIONS, 3),
             ("robustness, one video", short, ["--recipe", "robustness"], 1),
             ("uwnr", nyu if device == "cpu" else long, ["--weights", weights], 1),

@@ -11,6 +11,7 @@ import torch
 
 import suve
 from benchmarks.timing import DATA, print_table, run_suve, side_by_side
+from suve.dataset.clips import _remembered
 
 
 def load_pngs(folder: Path, centres: range, size: int | None) -> None:
@@ -24,8 +25,10 @@ def load_pngs(folder: Path, centres: range, size: int | None) -> None:
         load("clean", centre)
 
 
-def load_clips(clips: suve.ClipDataset, centres: range) -> None:
+def load_clips(clips: suve.ClipDataset, centres: range, forget: bool = True) -> None:
     for centre in centres:
+        if forget:
+            _remembered.cache_clear()
         clips[centre]
 
 
@@ -44,15 +47,19 @@ def main(nyu: str) -> None:
                 cv2.imwrite(str(folder / f"{kind}{index}.png"), frame[..., ::-1])
         centres, rows = range(2, len(pair.clean) - 2, 4), []
         for size in (96, 256, None):
+            fresh = suve.ClipDataset(folder, size=size, fresh=True)
             times = side_by_side(
                 partial(load_pngs, folder, centres, size),
                 partial(load_clips, suve.ClipDataset(folder, size=size), centres),
-                partial(load_clips, suve.ClipDataset(folder, size=size, fresh=True), centres),
+                partial(load_clips, fresh, centres),
                 rounds=3,
             )
+            times += side_by_side(partial(load_clips, fresh, centres, False), rounds=3)
             each = [f"{1000 * seconds / len(centres):.1f} ms" for seconds in times]
             rows.append([f"{size}x{size}" if size else "as stored", *each])
-    print_table(["a window of 5", "PNG folders", "stored variants", "fresh water"], rows)
+    print_table(
+        ["a window of 5", "PNG folders", "stored variants", "fresh water", "seen before"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from suve.errors import SuveError
 
@@ -130,9 +131,21 @@ def usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
+@cache
+def _openblas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(internal_api="openblas")
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """After each larger product, NumPy's other threads would spin on cores that we need."""
+    return _openblas().limit(limits=1)
+
+
 @contextmanager
 def frame_pool(threads: int) -> Iterator[Executor]:
-    """Threads that each take whole frames, while OpenCV and torch use no threads of their own.
+    """Threads that each take whole frames, while the libraries use no threads of their own.
 
     That is faster than dividing each operation, and no result depends on the number of threads.
     """
@@ -144,6 +157,7 @@ def frame_pool(threads: int) -> Iterator[Executor]:
         if torch:
             undo.callback(torch.set_num_threads, torch.get_num_threads())
         cv2.setNumThreads(1)
+        undo.enter_context(one_blas_thread())
         pool = ThreadPoolExecutor(threads, initializer=lambda: torch and torch.set_num_threads(1))
         undo.callback(pool.shutdown, cancel_futures=True)
         yield pool

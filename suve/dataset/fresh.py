@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from suve.compute import one_blas_thread
 from suve.dataset.format import VideoHeader
 from suve.effects.submerge import water_stages
 from suve.effects.variants import Variety
@@ -70,6 +71,6 @@ class FreshWater:
         depth = frames[len(frames) // 2].millimetres
         water = _load(self.renderer, "cpu").prepare([variant.style], Size.of(depth), [depth])
         stages = water_stages(water, [variant.effects], self.soft_edges)
-        return np.stack(
-            [done.underwater[0] for done in run_stages(stages, frames, None, len(frames))]
-        )
+        with one_blas_thread():
+            done = list(run_stages(stages, frames, None, len(frames)))
+        return np.stack([frame.underwater[0] for frame in done])
