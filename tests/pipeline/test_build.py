@@ -93,7 +93,7 @@ def test_frames_are_cropped_at_the_centre(suve, tmp_path, size, asked, kept):
 
 def test_python_renders_what_the_build_stores(build, tmp_path):
     photos = write_photos(tmp_path / "photos", 6)
-    build(*SMALL, "--styles", photos)
+    build(*SMALL, "--styles", photos, "--renderer", "lite")
     with h5py.File(tmp_path / "out/videos/cafe_0001a.h5") as file:
         photo = photos / file["underwater/1"].attrs["style"].split(":")[0]
         rendered = package.render(file["clean"][()], file["depth"][()] / 1000, photo)

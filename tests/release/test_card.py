@@ -186,7 +186,7 @@ def test_terms_travel_with_retrained_weights(suve, dataset, tmp_path, terms):
 
 def test_only_the_sources_that_apply_are_cited(release, odd_release, imported_release):
     assert cited(release) == {"suve", "nyu", "uwnr", "uieb", "lsui"}
-    assert "Renderer: `lite`" in read_card(release)[1]
+    assert "Renderer: `sea`" in read_card(release)[1]
     assert cited(odd_release) == {"suve", "uwnr"}
     body = read_card(odd_release)[1]
     assert "Renderer: `physical`" in body and "supplied the footage and the style photos" in body
