@@ -3,7 +3,6 @@
 import math
 import os
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from suve.effects.variants import choose_variety
 from suve.errors import SuveError
 from suve.images import Size, read_image
 from suve.pipeline.chain import Footage, Look, run_chain
-from suve.renderers.choice import RendererChoice, choose_renderer
+from suve.renderers.choice import choose_renderer, load_once
 from suve.stages import USUAL_RATE, Frame, Threads
 from suve.styles.style import Style
 
@@ -77,7 +76,7 @@ def render(
     random = np.random.default_rng(seed)
     style = choice.part.draw_style(random) if style_photo is None else _style_of(style_photo, seed)
     variants = variety.draw([style], style_photo is not None, lambda _: random)
-    loaded, result = _load(choice, choice.devices(device)[0]), np.empty_like(frames)
+    loaded, result = load_once(choice, choice.devices(device)[0]), np.empty_like(frames)
 
     def read(index: int) -> Frame:
         return Frame(index, index / fps, frames[index], metres[index])
@@ -92,9 +91,6 @@ def render(
     if is_tensor(video):
         return (video.new_tensor(result) / 255).movedim(-1, -3).reshape(video.shape)
     return result.reshape(np.shape(video))
-
-
-_load = lru_cache(maxsize=2)(RendererChoice.load)
 
 
 def _style_of(photo: Any, seed: int) -> Style:

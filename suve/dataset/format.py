@@ -138,6 +138,10 @@ def camera_of(file: h5py.File) -> tuple[np.ndarray, float]:
     return times, file.attrs.get("focal_length", USUAL_FOCAL * max(file["clean"].shape[1:3]))
 
 
+def stores_water(settings: Mapping[str, Any]) -> bool:
+    return settings.get("compact_side") != "train"
+
+
 def compact_advice(folder: Path) -> str:
     return (
         f"{folder} is compact: its training videos store no water. "

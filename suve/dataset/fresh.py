@@ -1,7 +1,6 @@
 """New water for a dataset's clean frames, of the kind that the dataset was built with."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,9 @@ from suve.effects.submerge import water_stages
 from suve.effects.variants import Variety
 from suve.images import Size
 from suve.parts import RENDERERS
-from suve.renderers.choice import RendererChoice, choose_renderer
+from suve.renderers.choice import RendererChoice, choose_renderer, load_once
 from suve.settings import Given
 from suve.stages import Frame, run_stages
-
-_load = lru_cache(maxsize=2)(RendererChoice.load)
 
 
 def why_not_drawn_again(video: VideoHeader, weights: Path | None = None) -> str:
@@ -69,7 +66,7 @@ class FreshWater:
             )
         (variant,) = variety.draw([self.renderer.part.draw_style(random)], False, lambda _: random)
         depth = frames[len(frames) // 2].millimetres
-        water = _load(self.renderer, "cpu").prepare([variant.style], Size.of(depth), [depth])
+        water = load_once(self.renderer, "cpu").prepare([variant.style], Size.of(depth), [depth])
         stages = water_stages(water, [variant.effects], self.soft_edges)
         with one_blas_thread():
             done = list(run_stages(stages, frames, None, len(frames)))

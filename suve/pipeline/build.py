@@ -7,6 +7,7 @@ from pathlib import Path
 
 from suve.compute import frame_pool, usable_cores
 from suve.dataset.folder import changing
+from suve.dataset.format import stores_water
 from suve.dataset.split import remove_split
 from suve.errors import SuveError, counted
 from suve.files import require_space
@@ -64,11 +65,10 @@ def _bytes_needed(tasks: Sequence[VideoTask]) -> float:
     return sum(
         len(task.scene.frames)
         * math.prod(task.look.size)
-        * (BYTES_A_PIXEL + BYTES_A_VARIANT_PIXEL * task.settings["variants"] * _stores_water(task))
+        * (
+            BYTES_A_PIXEL
+            + BYTES_A_VARIANT_PIXEL * task.settings["variants"] * stores_water(task.settings)
+        )
         - (task.path.stat().st_size if task.path.exists() else 0)
         for task in tasks
     )
-
-
-def _stores_water(task: VideoTask) -> bool:
-    return task.settings.get("compact_side") != "train"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from suve.dataset.folder import mention
-from suve.dataset.format import DamagedFile, VideoHeader, digest, video_path
+from suve.dataset.format import DamagedFile, VideoHeader, digest, stores_water, video_path
 from suve.dataset.rooms import noting_rooms, with_rooms
 from suve.dataset.sides import TEST_SHARE, Member, SplitPlan
 from suve.dataset.split import read_sides
@@ -210,7 +210,7 @@ class Planner:
         recipe, settings, path = self.recipe, self._settings_of(name), video_path(self.folder, name)
         pool = photos.get(settings["style_pool"])
         chosen = _choose_photos(pool, self.draws, _chance(recipe.seed, name)) if pool else None
-        draws = 0 if settings.get("compact_side") == "train" else self.draws
+        draws = self.draws if stores_water(settings) else 0
         draw = partial(
             _draw_variants, recipe.seed, name, self.renderer.part, self.variety, draws, chosen
         )

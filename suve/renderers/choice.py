@@ -1,6 +1,7 @@
 """Settling which renderer and weights the settings mean, and loading them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,9 @@ class RendererChoice:
         compute = choose_compute(device, self.precision)
         prepare = self.part.load(checkpoint, compute, **self.part.options)
         return LoadedRenderer(prepare, device, self.part.sampled_frames)
+
+
+load_once = lru_cache(maxsize=2)(RendererChoice.load)
 
 
 def choose_renderer(
